@@ -1,0 +1,61 @@
+"""An evaluation harness for code-writing language models.
+
+Each stage writes a file and returns a result that the next stage takes in place of a path:
+
+    prompts = crossvet.prepare("junior", limit=3)
+    answers = crossvet.interview(prompts, "HuggingFaceTB/SmolLM2-135M-Instruct", runtime="ctranslate2")
+    crossvet.compare([crossvet.evaluate(answers)]).table
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from crossvet.analysis.compare import compare
+    from crossvet.decoding.params import Params
+    from crossvet.decoding.params_file import load_params
+    from crossvet.engine.protocol import Target
+    from crossvet.errors import CrossvetError, InputError
+    from crossvet.grading.evaluate import evaluate
+    from crossvet.interviewing.interview import interview
+    from crossvet.observer import Observer
+    from crossvet.prompting.prepare import prepare
+
+__version__ = "0.1.0"
+__all__ = [
+    "CrossvetError",
+    "InputError",
+    "Observer",
+    "Params",
+    "Target",
+    "compare",
+    "evaluate",
+    "interview",
+    "load_params",
+    "prepare",
+]
+
+# Imported on first use: `--help` must be quick, and the sandbox imports this package without its
+# dependencies.
+_MODULES = {
+    "CrossvetError": "errors",
+    "InputError": "errors",
+    "Observer": "observer",
+    "Params": "decoding.params",
+    "Target": "engine.protocol",
+    "compare": "analysis.compare",
+    "evaluate": "grading.evaluate",
+    "interview": "interviewing.interview",
+    "load_params": "decoding.params_file",
+    "prepare": "prompting.prepare",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'crossvet' has no attribute {name!r}")
+    return getattr(import_module(f"crossvet.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

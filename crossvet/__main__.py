@@ -1,0 +1,3 @@
+from crossvet.cli.main import main
+
+main(prog_name="crossvet")

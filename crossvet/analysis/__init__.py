@@ -1,0 +1,1 @@
+"""The compare stage: grades in, tables out."""

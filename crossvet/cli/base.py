@@ -1,0 +1,92 @@
+"""What every command shares: errors, exit statuses and printing."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from crossvet.errors import CrossvetError, first_line
+from crossvet.report.text import printable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
+    if value:
+        context.meta["debug"] = True
+
+
+debug_option = click.option(
+    "--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show tracebacks."
+)
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json"]),
+    default="table",
+    help="With json, stdout holds one JSON document and nothing else.",
+)
+
+
+class Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if ctx.meta.get("debug"):
+                import traceback
+
+                tell(traceback.format_exc())
+            if isinstance(error, CrossvetError):
+                tell(f"Error: {error}")
+                ctx.exit(error.exit_status)
+            tell(f"Error: unexpected {type(error).__name__}: {first_line(error)}. Add --debug to see where.")
+            ctx.exit(1)
+
+
+def options(*decorators: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    def apply(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def say(result: str) -> None:
+    click.echo(printable(result))
+
+
+def tell(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def say_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def comma_list(text: str | None) -> list[str]:
+    """A path that exists is taken whole, commas and all."""
+    if text and "," in text and os.path.lexists(text):
+        return [text]
+    items = list(dict.fromkeys(item.strip() for item in (text or "").split(",") if item.strip()))
+    if text is not None and not items:
+        raise click.UsageError("A flag was given an empty value. Fill it in, or leave the flag out.")
+    return items
+
+
+def file_or_folder(output: str | None, file_count: int) -> tuple[Path | None, Path | None]:
+    """`--output` as a file, or as the folder for several."""
+    if output is None:
+        return None, None
+    if file_count > 1 or Path(output).is_dir() or output.endswith("/"):
+        return None, Path(output)
+    return Path(output), None

@@ -1,0 +1,104 @@
+"""Progress, warnings and tables on a terminal."""
+
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from crossvet.cli.base import tell
+from crossvet.observer import Observer
+from crossvet.report.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.progress import Progress, TaskID
+
+_UNWRAPPED = 240
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
+def quieten_libraries() -> None:
+    """Show the notes of crossvet's adapters, and not the chatter of their engines."""
+    logger = logging.getLogger("crossvet")
+    logger.handlers, logger.propagate = [_Notes()], False
+    logger.setLevel(logging.INFO)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+class ConsoleObserver(Observer):
+    def __init__(self, *, stream: bool = False, stdout_is_json: bool = False) -> None:
+        self._shows_bars = sys.stderr.isatty() and not stream
+        self._stdout_is_json = stdout_is_json
+        self._bar: tuple[Progress, TaskID] | None = None
+        self._unreported = 0.0
+        self._warned: set[str] = set()
+        quieten_libraries()
+
+    def warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            tell(f"Warning: {message}")
+
+    def note(self, message: str) -> None:
+        tell(message)
+
+    def begin(self, label: str, total: int) -> None:
+        if not self._shows_bars:
+            return
+        from rich import progress
+        from rich.console import Console
+
+        bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("gone,"),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+            console=Console(stderr=True),
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=300,
+            redirect_stdout=False,
+        )
+        self._bar = bar, bar.add_task(printable(f"{label}: {total} answers"), total=total)
+        bar.start()
+
+    def advance(self, answers: float) -> None:
+        # rich estimates from its last thousand updates, which single tokens would use up in a moment.
+        self._unreported += answers
+        if self._bar and self._unreported >= 0.02:
+            bar, task = self._bar
+            answers, self._unreported = self._unreported, 0.0
+            bar.advance(task, answers)
+
+    def end(self) -> None:
+        if self._bar:
+            self._bar[0].stop()
+        self._bar, self._unreported = None, 0.0
+
+    def text(self, piece: str) -> None:
+        click.echo(printable(piece), nl=False, err=self._stdout_is_json)
+
+
+def render(view: "RenderableType", *, for_terminal: bool) -> str:
+    """In a pipe or a file, lines are neither wrapped, padded nor coloured."""
+    from rich.console import Console
+
+    console = Console() if for_terminal else Console(width=_UNWRAPPED, color_system=None)
+    with console.capture() as capture:
+        console.print(view)
+    return "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+
+
+def show(view: "RenderableType") -> None:
+    click.echo(render(view, for_terminal=sys.stdout.isatty()), nl=False)

@@ -1,0 +1,26 @@
+"""The `crossvet` command. Each subcommand imports its stage only when it runs, so `--help` is quick."""
+
+import click
+
+from crossvet import __version__
+from crossvet.cli.base import Group, debug_option
+from crossvet.cli.compare import compare
+from crossvet.cli.evaluate import evaluate
+from crossvet.cli.interview import interview
+from crossvet.cli.params import params
+from crossvet.cli.prepare import prepare
+from crossvet.cli.run import run
+
+
+@click.group(
+    cls=Group,
+    commands=[run, prepare, interview, evaluate, compare, params],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="crossvet")
+@debug_option
+def main() -> None:
+    """Does this model write working code, and would it on another runtime?
+
+    Exit status: 0 done, whatever the score; 1 failed or incomplete; 2 bad usage or input.
+    """

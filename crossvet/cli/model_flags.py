@@ -1,0 +1,114 @@
+"""The flags that say which model to load, how, and with which params."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crossvet.cli.base import comma_list, options
+
+if TYPE_CHECKING:
+    from crossvet.engine.protocol import Target
+    from crossvet.matrix.local import Matrix
+
+
+def _assignments(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for assignment in given:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise click.BadParameter(f"'{assignment}' has no value. Write it like temperature=0.2.")
+        try:
+            values[key.strip()] = json.loads(text)
+        except ValueError as error:
+            if text.lstrip().startswith(("[", "{", '"')):
+                raise click.BadParameter(
+                    f"{key}: broken JSON ({error}). Check the shell's quoting."
+                ) from error
+            values[key.strip()] = text  # the shell has eaten the quotes of a string
+    return values
+
+
+def _json_object(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, Any]:
+    from crossvet.files import parse_json
+
+    document = parse_json(text or "{}", "--info")
+    if not isinstance(document, dict):
+        raise click.BadParameter("""expected a JSON object. Write it like '{"key": 1}'.""")
+    return document
+
+
+_count = click.IntRange(min=1)
+
+set_option = click.option(
+    "--set",
+    "overrides",
+    metavar="KEY=JSON",
+    multiple=True,
+    callback=_assignments,
+    help="Change a params key; null removes it. Repeatable.",
+)
+info_option = click.option("--info", metavar="JSON", callback=_json_object, help="The engine's own options.")
+
+model_options = options(
+    click.option(
+        "--model_name", "--model", "model", required=True, metavar="MODEL", help="A hub name or a folder."
+    ),
+    click.option("--runtime", default="transformers", metavar="NAME", help="The engine to run it on."),
+    click.option("--revision", metavar="REF", help="A branch, tag or commit on the hub."),
+    click.option("--tokenizer", metavar="MODEL", help="Take the tokenizer from this model."),
+    click.option("--adapter", metavar="LORA", help="A LoRA adapter."),
+    click.option("--dtype", default="auto", metavar="TYPE", help="auto (fp32 on a CPU), fp32, fp16 or bf16."),
+    click.option("--quant", metavar="TYPE", help="Quantise on loading, such as int8. A dtype works too."),
+    click.option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]"),
+    click.option("--gpusplit", metavar="A,B", help="Spread the model over GPUs."),
+    click.option("--context", type=_count, metavar="N", help="The context length.  [default: the model's]"),
+    click.option("--batch-size", type=_count, metavar="N", help="The most answers in flight."),
+    info_option,
+    click.option("--base-url", metavar="URL", help="The address of a server."),
+    click.option("--trust-remote-code", is_flag=True, help="Run the Python code that comes with the model."),
+)
+
+interview_options = options(
+    model_options,
+    click.option("--params", default="greedy", metavar="A,B", help="Params files, by name or path."),
+    set_option,
+    click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Beats the params' seed."),
+    click.option("--iterations", type=_count, default=1, metavar="N", help="Samples of each question."),
+    click.option("--strict", is_flag=True, help="Refuse keys that the runtime only approximates."),
+    click.option("--drop", multiple=True, metavar="KEY", help="Go without this key, on record. Repeatable."),
+    click.option("--input", "inputs", metavar="A,B", help="Files of prompts; each may be FILE:TEMPLATEOUT."),
+    click.option("--templateout", metavar="NAME|FILE", help="A template to wrap each answer in."),
+    click.option("--stream", is_flag=True, help="Show answers as they are written."),
+    click.option("--fresh", is_flag=True, help="Start again, whatever the output already holds."),
+)
+
+
+def target_of(flags: dict[str, Any], model: str) -> "Target":
+    from crossvet.engine.protocol import Target
+
+    return Target(
+        model, **{field.name: flags[field.name] for field in fields(Target) if field.name != "model"}
+    )
+
+
+def matrix_of(flags: dict[str, Any], inputs: Sequence[str]) -> "Matrix":
+    from crossvet.matrix.local import Matrix
+
+    return Matrix(
+        targets=[target_of(flags, model) for model in comma_list(flags["model"])],
+        runtimes=comma_list(flags["runtime"]),
+        params=comma_list(flags["params"]),
+        inputs=[_with_templateout(text, flags["templateout"]) for text in inputs],
+        overrides=flags["overrides"] | ({} if flags["seed"] is None else {"seed": flags["seed"]}),
+        drop=[key for keys in flags["drop"] for key in comma_list(keys)],
+        **{name: flags[name] for name in ("strict", "iterations", "fresh", "stream")},
+    )
+
+
+def _with_templateout(text: str, default: str | None) -> tuple[str, str | None]:
+    path, _, templateout = text.rpartition(":")
+    return (path, templateout) if path and not os.path.lexists(text) else (text, default)

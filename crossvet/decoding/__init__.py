@@ -1,0 +1,1 @@
+"""What a params file means: its keys, the ledger, stops and seeds."""

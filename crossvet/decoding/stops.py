@@ -1,0 +1,71 @@
+"""Finds where an answer stops, however its text is split into tokens."""
+
+from crossvet.decoding.params import Params
+
+_OPEN, _CLOSE = "<think>", "</think>"
+
+
+def opens_reasoning(prompt: str) -> bool:
+    """Some chat templates write the opening tag themselves."""
+    return prompt.rstrip().endswith(_OPEN)
+
+
+class StopMatcher:
+    """Takes an answer piece by piece. The stop that is complete first wins; none counts in reasoning."""
+
+    def __init__(self, params: Params, reasoning: bool = False) -> None:
+        self.text = ""
+        self.cut: int | None = None
+        self._stop_texts = params.stop
+        self._stop_tokens = params.stop_seqs
+        self._reasoning = reasoning
+        self._since = 0  # where the text last entered or left reasoning
+        self._tokens: list[int] = []
+        self._token_starts: list[int] = []
+
+    def add(self, piece: str, token: int | None = None) -> bool:
+        """Whether the answer has stopped. `cut` is then the length of the text to keep."""
+        if self.cut is None:
+            seen = len(self.text)
+            self.text += piece
+            self._match_text(seen)
+            if token is not None and self.cut is None:
+                self._match_token(token, seen)
+        return self.cut is not None
+
+    @property
+    def settled(self) -> int:
+        """How much of the text no later piece can cut off."""
+        if self.cut is not None:
+            return self.cut
+        starts = [len(self.text)]
+        for stop in self._stop_texts:
+            starts += (len(self.text) - n for n in range(1, len(stop)) if self.text.endswith(stop[:n]))
+        for tokens in self._stop_tokens:
+            starts += (self._token_starts[-n] for n in range(1, len(tokens)) if self._ends_with(tokens[:n]))
+        return min(starts)
+
+    def _match_text(self, seen: int) -> None:
+        while True:
+            found = []
+            for marker in (_CLOSE,) if self._reasoning else (*self._stop_texts, _OPEN):
+                start = self.text.find(marker, max(self._since, seen - len(marker) + 1))
+                if start >= 0:
+                    found.append((start + len(marker), start, marker))
+            if not found:
+                return
+            end, start, marker = min(found)
+            if not self._reasoning and marker in self._stop_texts:
+                self.cut = start
+                return
+            self._reasoning, self._since = not self._reasoning, end
+
+    def _match_token(self, token: int, start: int) -> None:
+        self._tokens.append(token)
+        self._token_starts.append(start)
+        if not self._reasoning:
+            starts = (self._token_starts[-len(stop)] for stop in self._stop_tokens if self._ends_with(stop))
+            self.cut = min((start for start in starts if start >= self._since), default=None)
+
+    def _ends_with(self, tokens: tuple[int, ...]) -> bool:
+        return tuple(self._tokens[-len(tokens) :]) == tokens

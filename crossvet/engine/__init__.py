@@ -1,0 +1,1 @@
+"""The protocol that runtimes implement, and the pieces that they share."""

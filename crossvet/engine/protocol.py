@@ -1,0 +1,97 @@
+"""All that a runtime has to implement. Templates, tokens, stops, seeds and saving are the core's work."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from crossvet.decoding.ledger import Ledger, Support
+from crossvet.decoding.params import Params
+from crossvet.records.rows import Failure, Message
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model and how to load it. Each field is the command-line flag of the same name."""
+
+    model: str
+    revision: str | None = None
+    tokenizer: str | None = None
+    adapter: str | None = None
+    dtype: str = "auto"
+    quant: str | None = None
+    device: str | None = None
+    gpusplit: str | None = None
+    context: int | None = None
+    batch_size: int | None = None
+    info: Mapping[str, Any] = field(default_factory=dict)
+    base_url: str | None = None
+    trust_remote_code: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    token_ids: tuple[int, ...]
+    max_new_tokens: int
+    seed: int
+    on_token: Callable[[int], bool]
+    """Call it with each new token, unless searching beams. True means that the answer is over."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    request: Request
+    sequences: Sequence[Sequence[int]] = ()
+    """New tokens with the end token, if there was one. With beams, the best comes first."""
+    seconds: float = 0.0
+    error: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    device: str
+    dtype: str
+    versions: Mapping[str, str]
+
+
+class Tokenizer(Protocol):
+    end_ids: Collection[int]
+
+    def render_chat(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str: ...
+
+    def encode(self, text: str) -> list[int]:
+        """The ids of a whole prompt, with exactly one BOS if the model takes one."""
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        """The text of tokens that follow others, so a leading space stays."""
+
+
+class Engine(Protocol):
+    @property
+    def revision(self) -> str | None:
+        """Changes whenever the model does."""
+
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+    @property
+    def context(self) -> int | None: ...
+
+    def load(self) -> Loaded:
+        """Load the weights. Called once, and only if there is something to ask."""
+
+    def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        """Yield one completion for each request as it ends, in any order."""
+
+    def close(self) -> None: ...
+
+
+class Runtime(Protocol):
+    name: str
+    options: Collection[str]
+    """The fields of `Target` that it honours. The core refuses the others."""
+
+    def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
+        """What the engine does with each key. Pure, and works without the engine installed."""
+
+    def open(self, target: Target) -> Engine:
+        """Check the installation and find the model, without loading its weights."""

@@ -1,0 +1,106 @@
+"""One tokenizer for every engine that takes token ids, so that they cannot disagree on BOS or spaces."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from crossvet.engine.hub import ModelFiles, loading, locate
+from crossvet.engine.protocol import Target, Tokenizer
+from crossvet.engine.registry import require
+from crossvet.errors import InputError, first_line
+from crossvet.records.rows import Message
+
+_NO_LIMIT = 10**9  # transformers stands 1e30 in for a length that it does not know
+
+
+class HubTokenizer:
+    def __init__(self, target: Target, model: ModelFiles) -> None:
+        require("transformers", "transformers")
+        from transformers import AutoTokenizer
+
+        files = locate(target.tokenizer) if target.tokenizer else model
+        self._name = files.name
+        next_step = "Name the original model with --tokenizer."
+        with loading(f"The tokenizer of {files.name}", next_step):
+            self._tokenizer = AutoTokenizer.from_pretrained(
+                files.folder, trust_remote_code=target.trust_remote_code
+            )
+        self._anchor: list[int] = self._tokenizer.encode("a", add_special_tokens=False)
+        if not self._anchor or len(self._tokenizer) <= len(self._tokenizer.added_tokens_decoder) + 1:
+            raise InputError(f"{files.name} has no tokenizer files. {next_step}")
+        self._anchor_text = self._decode(self._anchor)
+        with_specials = self._tokenizer.encode("a")
+        self._start: list[int] = with_specials[: with_specials.index(self._anchor[0])]
+        self.end_ids: Collection[int] = self._end_ids(model, files)
+        longest = self._tokenizer.model_max_length
+        self.context: int | None = (
+            model.context or files.context or (longest if longest < _NO_LIMIT else None)
+        )
+
+    def _end_ids(self, *homes: ModelFiles) -> tuple[int, ...]:
+        """The one thing taken from `generation_config.json`, in the order that transformers looks."""
+        listed = (
+            home.settings(file).get("eos_token_id")
+            for home in homes
+            for file in ("generation_config.json", "config.json")
+        )
+        ids: int | list[int] = next(
+            (ids for ids in (*listed, self._tokenizer.eos_token_id) if ids is not None), []
+        )
+        return tuple(ids) if isinstance(ids, list) else (ids,)
+
+    def render_chat(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
+        if not self._tokenizer.chat_template:
+            raise InputError(
+                f"{self._name} has no chat template. Use a text template, such as "
+                "--template completion-input --templateout completion-output."
+            )
+        try:
+            text: str = self._tokenizer.apply_chat_template(
+                [message.to_json() for message in messages],
+                **{"add_generation_prompt": True, **variables, "tokenize": False},
+            )
+        except Exception as error:  # the template is the model's, and raises what it likes
+            raise InputError(
+                f"The chat template of {self._name} refused the prompt: {first_line(error)}. "
+                "Change the roles in your template."
+            ) from error
+        return text
+
+    def encode(self, text: str) -> list[int]:
+        # Some chat templates write BOS and some leave it to the tokenizer: take it off, then add it once.
+        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        while self._start and ids[: len(self._start)] == self._start:
+            del ids[: len(self._start)]
+        while ids[:2] == [self._tokenizer.bos_token_id] * 2:
+            del ids[0]
+        return self._start + ids
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        # SentencePiece drops the space before a text's first word, so let another word come first.
+        return self._decode([*self._anchor, *token_ids]).removeprefix(self._anchor_text)
+
+    def pieces(self, token_ids: Sequence[int]) -> list[str]:
+        pieces: list[str] = self._tokenizer.convert_ids_to_tokens(list(token_ids))
+        return pieces
+
+    def _decode(self, token_ids: list[int]) -> str:
+        text: str = self._tokenizer.decode(token_ids, clean_up_tokenization_spaces=False)
+        return text
+
+
+class IncrementalDecoder:
+    """Turns tokens into text as they come. A character split over tokens comes with the last of them."""
+
+    _LONGEST_WAIT = 16  # a model can write broken bytes for ever
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._pending: list[int] = []
+
+    def add(self, token: int) -> str:
+        self._pending.append(token)
+        text = self._tokenizer.decode(self._pending)
+        if text.endswith("\N{REPLACEMENT CHARACTER}") and len(self._pending) < self._LONGEST_WAIT:
+            return ""
+        self._pending.clear()
+        return text

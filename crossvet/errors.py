@@ -1,0 +1,29 @@
+"""Errors whose message is written for the user: where, why, and what to do next."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CrossvetError(Exception):
+    """The run failed or is incomplete."""
+
+    exit_status = 1
+
+
+class InputError(CrossvetError):
+    """A file, a flag or the installation is wrong."""
+
+    exit_status = 2
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or all of them when none is near."""
+    by_lower_case = {option.lower(): option for option in sorted(known)}
+    if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(by_lower_case.values())}."
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, whose full text often runs to a page."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

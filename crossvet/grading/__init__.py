@@ -1,0 +1,1 @@
+"""The evaluate stage: answers in, grades out."""

@@ -1,0 +1,143 @@
+"""Chooses an answer's solution by reading. Nothing is run, repaired or imported on the model's behalf."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from crossvet.languages.language import Function, Language, Prose, Statement
+from crossvet.languages.markup import FENCE, plain_fences
+from crossvet.suites.suite import Signature
+
+_LANGUAGE_LABELS = {"", "python", "python3", "py", "javascript", "js"}
+
+
+@dataclass(frozen=True)
+class Solution:
+    code: str
+    function: Function | None
+    """None when the function does not parse."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Placed:
+    statement: Statement
+    position: int
+    stretch: int
+    """Counts the runs of code between fences and prose. It is 0 only if the answer opens with this one."""
+
+
+def extract(answer: str, language: Language, signature: Signature) -> Solution | None:
+    """`answer` is without its reasoning. None means that it has no function."""
+    parts = list(language.read(plain_fences(answer)))
+    placed = list(_place(parts))
+    definitions = [(each, function) for each in placed for function in each.statement.functions]
+    broken = [part for part in parts if isinstance(part, Prose) and part.broken_function]
+
+    candidates = [(each, function) for each, function in definitions if function.name == signature.name]
+    if not candidates:
+        # The helpers of a function that does not parse are not the answer.
+        asked_for = [part for part in broken if part.broken_function == signature.name and "\n" in part.text]
+        if asked_for or (broken and not definitions):
+            return Solution((asked_for or broken)[-1].text, None)
+        candidates = _uncalled(definitions)
+    if not candidates:
+        return None
+
+    fitting = [
+        pair for pair in candidates if len(pair[1].parameters) == signature.parameter_count
+    ] or candidates
+    opening = [pair for pair in fitting if pair[0].stretch == 0]
+    chosen, function = (opening or fitting)[-1]
+    needed = _with_dependencies(chosen, function, placed, language)
+    return Solution("\n\n".join(each.statement.text for each in needed), function)
+
+
+def _place(parts: Iterable[Statement | Prose]) -> Iterator[_Placed]:
+    stretch, position = 0, 0
+    for part in parts:
+        if isinstance(part, Statement):
+            yield _Placed(part, position, stretch)
+            position += 1
+        elif position or not (part.text.startswith(FENCE) or part.text.strip().lower() in _LANGUAGE_LABELS):
+            stretch += 1
+
+
+def _uncalled(definitions: Sequence[tuple[_Placed, Function]]) -> list[tuple[_Placed, Function]]:
+    """The functions that no other calls. One that only shows an example does not count as a caller."""
+    real = [pair for pair in definitions if not _is_driver(pair[1])] or list(definitions)
+    called = {name for each, function in real for name in each.statement.uses if name != function.name}
+    return [pair for pair in real if pair[1].name not in called] or real
+
+
+def _is_driver(function: Function) -> bool:
+    return not function.parameters and function.name.lower().startswith(("main", "test"))
+
+
+def _with_dependencies(
+    chosen: _Placed, function: Function, placed: Sequence[_Placed], language: Language
+) -> list[_Placed]:
+    usable = [
+        each
+        for each in placed
+        if each is chosen or not (each.statement.is_example or function.name in each.statement.runs)
+    ]
+    by_name: dict[str, list[_Placed]] = {}
+    for each in usable:
+        for name in each.statement.binds | each.statement.changes:
+            by_name.setdefault(name, []).append(each)
+
+    # What follows the function and builds on it: `fib = cache(fib)`, `fib.memo = {}`.
+    extensions = [
+        each
+        for each in by_name[function.name]
+        if each.stretch == chosen.stretch
+        and each.position > chosen.position
+        and function.name in each.statement.uses
+        and not each.statement.functions
+    ]
+    setup = [each for each in usable if each.statement.is_setup and each.stretch <= chosen.stretch]
+    needed = {chosen, *extensions, *setup}
+    queue, resolved = sorted(needed, key=lambda each: each.position), {function.name}
+    while queue:
+        for name in sorted(queue.pop().statement.uses - resolved):
+            resolved.add(name)
+            sources = by_name.get(name, [])
+            if name in language.built_in_names:
+                # An example's `str = "abc"` is not what the function means by `str`.
+                sources = [
+                    each for each in sources if each.position < chosen.position or _defines(each, name)
+                ]
+            found = [each for each in _nearest(sources, name, chosen) if each not in needed]
+            needed.update(found)
+            queue += found
+
+    def order(each: _Placed) -> tuple[bool, bool, int]:
+        """Code from a later block goes first, since a default value or a decorator may need it."""
+        is_later = each.stretch > chosen.stretch
+        is_own = each.stretch == chosen.stretch and each.position >= chosen.position
+        return (
+            not (each.statement.is_import or (each.statement.is_setup and not each.statement.uses)),
+            is_own or (is_later and bool(each.statement.runs)),
+            each.position,
+        )
+
+    return sorted(needed, key=order)
+
+
+def _defines(placed: _Placed, name: str) -> bool:
+    statement = placed.statement
+    return statement.is_import or any(function.name == name for function in statement.functions)
+
+
+def _nearest(sources: Sequence[_Placed], name: str, chosen: _Placed) -> list[_Placed]:
+    """What gives a name its value: from the function's own stretch, else an earlier one, else a later one."""
+    homes = {each.stretch for each in sources if name in each.statement.binds}
+    if not homes:
+        return [
+            each for each in sources if each.stretch == chosen.stretch and each.position < chosen.position
+        ]
+    earlier = [stretch for stretch in homes if stretch <= chosen.stretch]
+    home = max(earlier) if earlier else min(homes)
+    found = [each for each in sources if each.stretch in (home, chosen.stretch)]
+    # A later definition replaces an earlier one.
+    replaced = [each for each in found if each.statement.functions and _defines(each, name)][:-1]
+    return [each for each in found if each not in replaced]

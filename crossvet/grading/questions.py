@@ -1,0 +1,51 @@
+"""Finds the question that an answer belongs to."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from crossvet.errors import InputError, suggest
+from crossvet.files import StrPath
+from crossvet.languages.registry import LANGUAGES
+from crossvet.records.naming import suite_in_name
+from crossvet.records.rows import Row
+from crossvet.suites.finding import load_suite
+from crossvet.suites.suite import Question, Suite
+
+
+class QuestionFinder:
+    """Looks in the suites that were asked for, else in the row's own, else in the one in the file's name."""
+
+    def __init__(self, path: Path, asked_for: Sequence[StrPath]) -> None:
+        self._path = path
+        self._asked_for = [load_suite(source) for source in asked_for]
+        self._load = cache(load_suite)
+
+    def find(self, row: Row, line: int) -> tuple[Suite, Question]:
+        place = f"{self._path}:{line}"
+        if row.language not in LANGUAGES:
+            raise InputError(
+                f"{place}: unknown language '{row.language}'. {suggest(row.language, LANGUAGES)}"
+            )
+        suites = self._asked_for or [self._own_suite(row, place)]
+        holding = [suite for suite in suites if row.name in suite.questions]
+        if len(holding) > 1:
+            holding = [suite for suite in holding if row.suite and suite.name == row.suite.name][
+                :1
+            ] or holding
+        if len(holding) == 1:
+            return holding[0], holding[0].questions[row.name]
+        names = " and ".join(suite.name for suite in holding or suites)
+        problem = f"is in both {names}" if holding else f"is not a question of {names}"
+        raise InputError(f"{place}: '{row.name}' {problem}. Name the right suite with --interview.")
+
+    def _own_suite(self, row: Row, place: str) -> Suite:
+        source = (row.suite.source or row.suite.name) if row.suite else suite_in_name(self._path)
+        if not source:
+            raise InputError(
+                f"{place}: the row does not say which suite it is from. Name it with --interview."
+            )
+        try:
+            return self._load(source)
+        except InputError as error:
+            raise InputError(f"{place}: cannot read this row's suite. {error}") from error

@@ -1,0 +1,1 @@
+"""The interview stage: prompts in, answers out."""

@@ -1,0 +1,55 @@
+"""The interview stage as one call."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from crossvet.decoding.params_file import ParamsSource
+from crossvet.engine.protocol import Target
+from crossvet.engine.registry import find_runtime
+from crossvet.errors import InputError
+from crossvet.files import StrPath
+from crossvet.interviewing.interviewer import Interviewed, Interviewer, Job
+from crossvet.interviewing.setup import Decoding, Prompts, checked_target
+from crossvet.observer import Observer
+
+
+def interview(
+    prompts: StrPath,
+    model: StrPath | Target,
+    *,
+    runtime: str = "transformers",
+    params: ParamsSource = "greedy",
+    overrides: Mapping[str, object] | None = None,
+    templateout: StrPath | None = None,
+    iterations: int = 1,
+    strict: bool = False,
+    drop: Sequence[str] = (),
+    stream: bool = False,
+    output: StrPath | None = None,
+    fresh: bool = False,
+    observer: Observer | None = None,
+) -> Interviewed:
+    """Put each prompt of a file to a model, and write the answers.
+
+    Give a `Target` as the model to choose its precision, device and the like. `overrides` is `--set`.
+    With `stream`, the text goes to `observer.text`. The other arguments are the flags of the same names.
+    """
+    if iterations < 1:
+        raise InputError(f"iterations is {iterations}. Give 1 or more.")
+    observer = observer or Observer()
+    adapter = find_runtime(runtime)
+    target = checked_target(adapter, model if isinstance(model, Target) else Target(str(model)))
+    decoding = Decoding.settle(
+        adapter, target, params, overrides=overrides, drop=drop, strict=strict, observer=observer
+    )
+    job = Job(
+        Prompts.read(prompts, templateout, observer),
+        decoding,
+        iterations,
+        output=Path(output) if output else None,
+        fresh=fresh,
+        stream=stream,
+    )
+    with closing(Interviewer(adapter, target, observer)) as interviewer:
+        return interviewer.run(job)

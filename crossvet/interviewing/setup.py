@@ -1,0 +1,142 @@
+"""Everything about an interview that can be checked before a model is touched."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.params import Params
+from crossvet.decoding.params_file import ParamsSource, first_name, load_params, params_name
+from crossvet.decoding.seeds import derive_seed
+from crossvet.engine.common import DTYPES
+from crossvet.engine.protocol import Runtime, Target
+from crossvet.errors import InputError, suggest
+from crossvet.files import StrPath
+from crossvet.observer import Observer
+from crossvet.prompting.templates import OutputTemplate
+from crossvet.records.ndjson import read_rows
+from crossvet.records.rows import LedgerEntry, PromptRow
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One request's worth of work: a prompt, and the samples that its answers will be."""
+
+    row: PromptRow
+    samples: range
+
+    def seed(self, params: Params) -> int:
+        return derive_seed(params.seed, self.row.name, self.row.language, self.samples.start)
+
+
+@dataclass(frozen=True)
+class Prompts:
+    path: Path
+    rows: Sequence[PromptRow]
+    templateout: OutputTemplate | None
+
+    @classmethod
+    def read(cls, path: StrPath, templateout: StrPath | None, observer: Observer) -> "Prompts":
+        rows = list(read_rows(Path(path), PromptRow))
+        if templateout is None:
+            if (rows[0].template or "").endswith("-input"):
+                observer.warn(
+                    f"{rows[0].template} writes the start of the function, which its answers will lack. "
+                    f"Add --templateout {(rows[0].template or '').removesuffix('-input')}-output."
+                )
+            return cls(Path(path), rows, None)
+        template = OutputTemplate(templateout, {field for row in rows for field in row.text_fields})
+        prompts = cls(Path(path), rows, template)
+        prompts.wrap(rows[0], "")  # a template that cannot render should fail now
+        return prompts
+
+    def wrap(self, row: PromptRow, answer: str) -> str:
+        if self.templateout is None:
+            return answer
+        return self.templateout.render(
+            {**row.text_fields, "name": row.name, "language": row.language, "Answer": answer}
+        )
+
+    def asks(self, iterations: int, answers_each: int) -> Iterator[Ask]:
+        """A question that the file repeats gets further samples, so every row has its own identity."""
+        taken: Counter[tuple[str | None, str, str]] = Counter()
+        for row in self.rows:
+            for _ in range(iterations):
+                first = taken[row.question]
+                taken[row.question] += answers_each
+                yield Ask(row, range(first, first + answers_each))
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """A params file as one runtime will carry it out."""
+
+    name: str
+    ledger: Ledger
+    """Of the keys that are left after dropping."""
+    dropped: Mapping[str, LedgerEntry]
+
+    @classmethod
+    def settle(
+        cls,
+        runtime: Runtime,
+        target: Target,
+        source: ParamsSource,
+        *,
+        overrides: Mapping[str, object] | None,
+        drop: Sequence[str],
+        strict: bool,
+        observer: Observer,
+    ) -> "Decoding":
+        name, asked = params_name(source), load_params(source, overrides)
+        keys = [key for key in (first_name(key, "--drop") for key in drop) if key in asked.given]
+        kept = load_params(asked, dict.fromkeys(keys))
+        ledger = Ledger.build(kept, runtime.translate(kept, target))
+
+        if refused := ledger.having("unsupported") | (ledger.having("approximated") if strict else {}):
+            reasons = "".join(f"\n  {key} is {entry.status}: {entry.note}" for key, entry in refused.items())
+            flags = " ".join(f"--drop {key}" for key in refused)
+            raise InputError(
+                f"{runtime.name} cannot do what the params '{name}' say:{reasons}\n"
+                f"Choose another runtime (see `crossvet params`), or go without: {flags}"
+            )
+        for key, entry in ledger.having("approximated").items():
+            observer.warn(f"{key} is approximated on {runtime.name}: {entry.note}.")
+        dropped = {
+            key: LedgerEntry(value=asked.given[key], status="unsupported", sent={}, note="dropped by --drop")
+            for key in keys
+        }
+        return cls(name, ledger, dropped)
+
+
+def checked_target(runtime: Runtime, target: Target) -> Target:
+    """Refuses each option that the runtime would otherwise ignore."""
+    short_names = {long: short for short, long in DTYPES.items()}
+    dtype = short_names.get(target.dtype, target.dtype)
+    quant = short_names.get(target.quant or "", target.quant)
+    if quant == "auto":
+        quant = None
+    if quant in DTYPES:
+        if dtype not in ("auto", quant):
+            raise InputError(f"--quant {quant} and --dtype {dtype} disagree. Give one of them.")
+        dtype, quant = quant, None
+    if dtype != "auto" and dtype not in DTYPES:
+        raise InputError(f"Unknown --dtype {dtype}. {suggest(dtype, ['auto', *DTYPES])}")
+    target = replace(target, dtype=dtype, quant=quant)
+    for option, value in given_options(target).items():
+        flag = "--" + option.replace("_", "-")
+        if option not in runtime.options:
+            raise InputError(f"{runtime.name} does not take {flag}. Leave it out, or choose another runtime.")
+        if option in ("context", "batch_size") and isinstance(value, int) and value < 1:
+            raise InputError(f"{flag} is {value}. Give 1 or more.")
+    return target
+
+
+def given_options(target: Target) -> dict[str, object]:
+    default = Target(target.model)
+    return {
+        field.name: getattr(target, field.name)
+        for field in fields(target)
+        if getattr(target, field.name) != getattr(default, field.name)
+    }

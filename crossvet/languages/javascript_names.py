@@ -1,0 +1,205 @@
+"""What a JavaScript statement binds, changes and uses."""
+
+import json
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from crossvet.languages.language import Function, Statement
+
+BUILT_IN_NAMES = frozenset(
+    {
+        "Array",
+        "BigInt",
+        "Boolean",
+        "Date",
+        "JSON",
+        "Map",
+        "Math",
+        "Number",
+        "Object",
+        "RegExp",
+        "Set",
+        "String",
+    }
+)
+
+_DECLARED = ("function_declaration", "generator_function_declaration")
+_EXPRESSED = ("function_expression", "generator_function", "arrow_function")
+_FUNCTIONS = (*_DECLARED, *_EXPRESSED, "method_definition")
+_DECLARATIONS = ("lexical_declaration", "variable_declaration")
+_ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
+_EXAMPLE_NAMES = {"alert", "console", "document", "process", "prompt", "readline", "window"}
+_EXPORTS = ("exports", "module.exports")
+
+
+def is_prose(node: Node) -> bool:
+    """`Output: 5`, `Done` and `5 * 4` all parse."""
+    if node.type == "expression_statement":
+        return node.named_children[0].type in ("identifier", "number", "member_expression", "jsx_element")
+    return node.type in ("labeled_statement", "return_statement")
+
+
+def describe(node: Node) -> Statement:
+    # The runner loads a script, so it needs a module's imports and exports in their older form.
+    if node.type == "import_statement":
+        return _import(node)
+    if node.type == "export_statement":
+        declaration = node.child_by_field_name("declaration")
+        return describe(declaration) if declaration else Statement("")
+    if exported := _exported_function(node):
+        return exported
+
+    loaded = list(_as_it_loads(node))
+    assigned = [_field(each, "left") for each in loaded if each.type in _ASSIGNMENTS]
+    called = [_field(each, "function") for each in loaded if each.type == "call_expression"]
+    effects = [callee for callee in called if callee.parent and _is_statement(callee.parent)]
+    changes = {_root(target) for target in (*assigned, *effects) if target.type != "identifier"}
+    runs = {_root(callee) for callee in called}
+    own = set() if node.type in (*_DECLARATIONS, *_DECLARED, "class_declaration") else _declared(node)
+    text = _text(node)
+    return Statement(
+        text
+        if text.endswith(";") or node.type not in (*_DECLARATIONS, "expression_statement")
+        else text + ";",
+        binds=frozenset(
+            _declared(node) - own | {_text(name) for name in assigned if name.type == "identifier"}
+        ),
+        changes=frozenset(changes - own),
+        uses=frozenset(_free(node) - own),
+        runs=frozenset(runs),
+        functions=tuple(_functions(node)),
+        is_import=node.type in _DECLARATIONS and runs == {"require"},
+        is_example=bool(runs & _EXAMPLE_NAMES) or (text.startswith("if") and "require.main" in text),
+        is_setup=text.strip("\"';") == "use strict"
+        or any(".prototype." in _text(target) and _root(target) in BUILT_IN_NAMES for target in assigned),
+    )
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode()
+
+
+def _field(node: Node, name: str) -> Node:
+    return node.child_by_field_name(name) or node
+
+
+def _is_statement(expression: Node) -> bool:
+    return expression.parent is not None and expression.parent.type == "expression_statement"
+
+
+def _root(node: Node) -> str:
+    while node.type in ("member_expression", "subscript_expression"):
+        node = _field(node, "object")
+    return _text(node) if node.type == "identifier" else ""
+
+
+def _walk(node: Node, skip: tuple[str, ...] = ()) -> Iterator[Node]:
+    stack = [node]
+    while stack:
+        yield (current := stack.pop())
+        if current.type not in skip:
+            stack += current.named_children
+
+
+def _as_it_loads(node: Node) -> Iterator[Node]:
+    return _walk(node, skip=_FUNCTIONS)
+
+
+def _pattern_names(pattern: Node) -> Iterator[str]:
+    stack = [pattern]
+    while stack:
+        node = stack.pop()
+        if node.type in ("identifier", "shorthand_property_identifier_pattern"):
+            yield _text(node)
+        elif node.type.endswith("assignment_pattern"):
+            stack.append(_field(node, "left"))
+        else:
+            stack += reversed(node.named_children)
+
+
+def _declared(node: Node) -> set[str]:
+    """The names declared here outside any function. Blocks are not told apart."""
+    names: set[str] = set()
+    for each in _as_it_loads(node):
+        if each.type in ("variable_declarator", "class_declaration", *_DECLARED):
+            names.update(_pattern_names(_field(each, "name")))
+        elif each.type == "for_in_statement" and each.child_by_field_name("kind"):
+            names.update(_pattern_names(_field(each, "left")))
+    return names
+
+
+def _free(node: Node) -> set[str]:
+    names = set()
+    stack: list[tuple[Node, frozenset[str]]] = [(node, frozenset())]
+    while stack:
+        current, local = stack.pop()
+        if current.type in _FUNCTIONS:
+            local = local.union(
+                _declared(_field(current, "body")), *map(_pattern_names, _parameters(current))
+            )
+        if current.type in ("identifier", "shorthand_property_identifier") and _text(current) not in local:
+            names.add(_text(current))
+        declared_name = current.child_by_field_name("name")
+        stack += ((child, local) for child in current.named_children if child != declared_name)
+    return names
+
+
+def _parameters(function: Node) -> list[Node]:
+    if single := function.child_by_field_name("parameter"):
+        return [single]
+    return [node for node in _field(function, "parameters").named_children if node.type != "comment"]
+
+
+def _function(name: str, node: Node) -> Function:
+    def label(parameter: Node) -> str:
+        plain = _field(parameter, "left") if parameter.type == "assignment_pattern" else parameter
+        return _text(plain).removeprefix("...")
+
+    return Function(name, tuple(map(label, _parameters(node))))
+
+
+def _functions(node: Node) -> Iterator[Function]:
+    if node.type in _DECLARED:
+        yield _function(_text(_field(node, "name")), node)
+    elif node.type in (*_DECLARATIONS, "expression_statement"):
+        for binding in node.named_children:
+            fields = ("name", "value") if binding.type == "variable_declarator" else ("left", "right")
+            name, value = (_field(binding, field) for field in fields)
+            while value.type == "parenthesized_expression":
+                value = value.named_children[0]
+            if name.type == "identifier" and value.type in _EXPRESSED:
+                yield _function(_text(name), value)
+
+
+def _exported_function(node: Node) -> Statement | None:
+    """`module.exports = function f() {}` and `exports.f = () => {}` define `f`."""
+    if node.type != "expression_statement" or node.named_children[0].type != "assignment_expression":
+        return None
+    target, value = (_field(node.named_children[0], side) for side in ("left", "right"))
+    owner, _, name = _text(target).rpartition(".")
+    if value.type not in _EXPRESSED:
+        return None
+    if _text(target) in _EXPORTS and (own_name := value.child_by_field_name("name")):
+        name = _text(own_name)
+    elif owner not in _EXPORTS:
+        return None
+    return Statement(
+        f"const {name} = {_text(node)}",
+        binds=frozenset({name}),
+        uses=frozenset(_free(value)),
+        functions=(_function(name, value),),
+    )
+
+
+def _import(node: Node) -> Statement:
+    module = f"require({json.dumps(_text(_field(node, 'source'))[1:-1])})"
+    bindings = {}
+    for each in _walk(node, skip=("import_specifier",)):
+        if each.type == "import_specifier":
+            name = _field(each, "name")
+            bindings[_text(each.child_by_field_name("alias") or name)] = f"{module}.{_text(name)}"
+        elif each.type == "identifier":
+            bindings[_text(each)] = module
+    text = "\n".join(f"const {name} = {value};" for name, value in bindings.items())
+    return Statement(text, binds=frozenset(bindings), is_import=True)

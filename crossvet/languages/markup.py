@@ -1,0 +1,54 @@
+"""Takes away what a model writes around its answer: reasoning, special tokens and the forms of fences."""
+
+import re
+
+FENCE = "```"
+
+_REASONING = re.compile(r"<(/?)think(?:ing)?>")
+_WRAPPING = re.compile(
+    r"""
+      (?P<fence>(?:`{3,}+|^[ \t]*~{3,}+)(?:[ \t]*(?:python3?|py|javascript|js)\b)?)
+    | \[/?(?:PYTHON|JAVASCRIPT|JS|CODE|INST|TESTS?)\]
+    | </?(?:code|pre|script|python|javascript|answer|s)(?:[ ][^<>\n]{0,80})?>
+    | <[|\uff5c][^<>\n]{1,40}[|\uff5c]>
+    | <(?:EOT|eos|end_of_turn|fim[_-]\w{1,12}|file_sep|MID|PRE|SUF|unk|pad)>
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_STRING = r"""(?<!\w)[rbfu]{0,2}(?:"(?:\\.|[^"\\\n]){0,200}+"|'(?:\\.|[^'\\\n]){0,200}+')"""
+_STRING_OR_MARKUP = re.compile(f"{_STRING} | (?P<markup>{_WRAPPING.pattern})", _WRAPPING.flags)
+
+
+def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
+    """An unclosed `<think>` runs to the end, and a lone `</think>` closes one that the prompt opened."""
+    kept: list[str] = []
+    start: int | None = None if starts_in_reasoning else 0
+    for tag in _REASONING.finditer(answer):
+        if start is not None and answer[max(tag.start() - 1, 0)] in "\"'":
+            continue  # a string in the code
+        if tag[1]:
+            kept, start = kept if start is None else [], tag.end()
+        elif start is not None:
+            kept.append(answer[start : tag.start()])
+            start = None
+    return "".join(kept) + ("" if start is None else answer[start:])
+
+
+def plain_fences(answer: str) -> str:
+    """Each fence, code tag and special token becomes a bare fence on a line of its own.
+
+    Models leave fences unclosed, double them and put code beside them, so all that a fence can be trusted
+    to say is that one stretch of text ends here. Inside a quoted string it is only text.
+    """
+    answer = answer.replace("\r\n", "\n").replace("\r", "\n")
+
+    def replace(match: re.Match[str]) -> str:
+        if not match["markup"]:
+            return match[0]
+        before = answer[max(match.start() - 80, 0) : match.start()].rpartition("\n")[2]
+        ends_line = answer[match.end() : match.end() + 1] in ("", "\n")
+        if match["fence"] and not before.strip() and ends_line:
+            return match[0].replace("~", "`")  # left as it is, since it may be part of a docstring
+        return f"\n{FENCE}\n"
+
+    return _STRING_OR_MARKUP.sub(replace, answer)

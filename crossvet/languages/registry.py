@@ -1,0 +1,9 @@
+"""The languages that crossvet can grade."""
+
+from collections.abc import Mapping
+
+from crossvet.languages.javascript import JavaScript
+from crossvet.languages.language import Language
+from crossvet.languages.python import Python
+
+LANGUAGES: Mapping[str, Language] = {language.name: language for language in (Python(), JavaScript())}

@@ -1,0 +1,25 @@
+"""How a stage tells its caller what is happening."""
+
+import warnings
+
+
+class Observer:
+    """Ignores everything but warnings. Subclass it to show progress. Any thread may call it."""
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=2)
+
+    def note(self, message: str) -> None:
+        """Something that explains a wait or a choice."""
+
+    def begin(self, label: str, total: int) -> None:
+        """Work on `total` answers starts."""
+
+    def advance(self, answers: float) -> None:
+        """This many more answers are done. An answer still being written counts in part."""
+
+    def end(self) -> None:
+        """The work that `begin` announced is over, finished or not."""
+
+    def text(self, piece: str) -> None:
+        """The next piece of a streamed interview."""

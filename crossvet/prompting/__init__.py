@@ -1,0 +1,1 @@
+"""The prepare stage: templates in, prompts out."""

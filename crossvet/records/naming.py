@@ -1,0 +1,59 @@
+"""Default file names. A name is a convenience: every fact in it is in the rows too."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from crossvet.files import plain_name
+from crossvet.records.rows import Row
+
+RESULTS = Path("results")
+_FIELD_LENGTH = 64
+_NAME_BYTES = 200  # leaves room for a time and suffixes within the usual limit of 255
+
+
+def _field(text: str) -> str:
+    """Underscores part the fields of a name, so none may stand inside one."""
+    return re.sub(r"[^\w.+-]+|_", "-", text).strip("-.")[-_FIELD_LENGTH:] or "none"
+
+
+def _name(*fields: str) -> str:
+    return "_".join(map(_field, fields)).encode()[:_NAME_BYTES].decode(errors="ignore")
+
+
+def _distinct(values: Iterable[str | None]) -> str:
+    return "-".join(dict.fromkeys(value for value in values if value))
+
+
+def _prompt_fields(rows: Sequence[Row]) -> tuple[str, str, str]:
+    return (
+        _distinct(row.suite.name for row in rows if row.suite),
+        _distinct(row.language for row in rows),
+        _distinct(row.template for row in rows),
+    )
+
+
+def prepare_name(rows: Sequence[Row], chat_model: str | None) -> str:
+    suite, languages, template = _prompt_fields(rows)
+    return _name("prepare", suite, languages, _distinct([template, chat_model])) + ".ndjson"
+
+
+def interview_stem(source: Path, rows: Sequence[Row], templateout: str, params: str, model: str) -> str:
+    """An interview's name, less its time and suffix."""
+    suite, languages, template = _prompt_fields(rows)
+    suite = suite or suite_in_name(source) or ""
+    return _name("interview", suite, languages, template, templateout, params, model)
+
+
+def eval_name(source: Path, question: str | None) -> str:
+    stem = plain_name(source).stem
+    if stem.startswith("eval_"):
+        stem += "_regraded"  # the stored grades stay as they are
+    if question:
+        stem += f"_{_field(question)}"  # and so do those of the whole file
+    return f"eval_{stem.removeprefix('eval_').removeprefix('interview_')}.ndjson"
+
+
+def suite_in_name(path: Path) -> str | None:
+    stage, *fields = plain_name(path).stem.split("_")
+    return fields[0] if fields and stage in ("prepare", "interview", "eval") else None

@@ -1,0 +1,60 @@
+"""Files of rows: one JSON object a line."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from crossvet.errors import InputError
+from crossvet.files import invalid, parse_json, read_lines, write_lines
+from crossvet.records.rows import AnswerRow, GradedRow, PromptRow, Row
+from crossvet.records.secrets import without_secrets
+
+RowType = TypeVar("RowType", bound=Row)
+
+# The field that marks each kind of row, and the command that adds it.
+_MADE_BY: dict[type[Row], tuple[str, str]] = {
+    PromptRow: ("prompt", "prepare"),
+    AnswerRow: ("answer", "interview"),
+    GradedRow: ("status", "evaluate"),
+}
+
+
+def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
+    fields = parse_json(text, path, line)
+    if not isinstance(fields, dict):
+        raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
+    marker, command = _MADE_BY[kind]
+    if marker not in fields:
+        raise InputError(
+            f"{path}:{line}: this row has no '{marker}'. Give a file that `crossvet {command}` wrote."
+        )
+    try:
+        return kind.model_validate(without_secrets(fields))
+    except ValidationError as error:
+        raise invalid(f"{path}:{line}", error) from error
+
+
+def numbered_rows(path: Path, kind: type[RowType]) -> Iterator[tuple[int, RowType]]:
+    empty = True
+    for line, text in enumerate(read_lines(path), start=1):
+        if text.strip():
+            empty = False
+            yield line, parse_row(text.rstrip(), kind, path, line)
+    if empty:
+        raise InputError(f"{path} is empty. Give a file that `crossvet {_MADE_BY[kind][1]}` wrote.")
+
+
+def read_rows(path: Path, kind: type[RowType]) -> Iterator[RowType]:
+    return (row for _, row in numbered_rows(path, kind))
+
+
+def row_line(row: Row) -> str:
+    # ASCII escapes keep U+2028 and terminal codes from acting on whatever reads the file.
+    return json.dumps(row.to_json()) + "\n"
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    write_lines(path, map(row_line, rows))

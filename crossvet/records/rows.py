@@ -1,0 +1,168 @@
+"""One row type for each stage. A row keeps the fields that it was given, unknown ones too."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+FORMAT = 1
+
+Finish = Literal["eos", "stop", "length", "error"]
+Status = Literal["PASS", "FAIL", "NO_CODE", "NO_FUNCTION", "ERROR"]
+Cause = Literal[
+    "no_code",
+    "no_function",
+    "truncated",
+    "syntax_error",
+    "wrong_signature",
+    "exception",
+    "wrong_result",
+    "timeout",
+    "memory",
+    "denied",
+]
+KeyStatus = Literal["native", "emulated", "inert", "approximated", "unsupported"]
+
+LANGUAGE_TITLES = {"python": "Python", "javascript": "JavaScript"}
+
+
+def language_name(spelling: str) -> str:
+    name = spelling.strip().lower()
+    return {"py": "python", "js": "javascript"}.get(name, name)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True, protected_namespaces=())
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True, by_alias=True)
+
+
+class Message(Record):
+    role: str
+    content: str
+
+
+Prompt = str | list[Message]
+
+
+class SuiteReference(Record):
+    name: str
+    digest: str | None = None
+    source: str | None = None
+
+
+class Failure(Record):
+    """A fault of the harness or the engine, never of the model."""
+
+    message: str
+    retryable: bool = False
+
+
+class LedgerEntry(Record):
+    value: Any
+    status: KeyStatus
+    sent: dict[str, Any]
+    note: str
+
+
+class Run(Record):
+    id: str | None = None
+    fingerprint: str | None = None
+    started: int | None = None
+    seed: int | None = None
+    versions: dict[str, str] = {}
+    device: str | None = None
+    dtype: str | None = None
+    revision: str | None = None
+    options: dict[str, Any] = {}
+    dropped: list[str] = []
+    ledger: dict[str, LedgerEntry] = {}
+
+
+class Row(Record):
+    name: str
+    language: Annotated[str, AfterValidator(language_name)]
+    suite: SuiteReference | None = None
+    template: str | None = None
+    format: int = FORMAT
+
+    @field_validator("suite", mode="before")
+    @classmethod
+    def _accept_a_bare_name(cls, suite: object) -> object:
+        return {"name": suite} if isinstance(suite, str) else suite
+
+    @field_validator("format")
+    @classmethod
+    def _refuse_later_formats(cls, version: int) -> int:
+        if version > FORMAT:
+            raise ValueError(f"format {version} needs a later crossvet; this one reads format {FORMAT}")
+        return version
+
+    @property
+    def question(self) -> tuple[str | None, str, str]:
+        """With a sample's number, this identifies a row."""
+        return self.suite.name if self.suite else None, self.name, self.language
+
+    @property
+    def text_fields(self) -> dict[str, str]:
+        """The question's text, such as `Signature`, which the row carries as fields of its own."""
+        return {key: value for key, value in (self.model_extra or {}).items() if isinstance(value, str)}
+
+
+class PromptRow(Row):
+    prompt: Prompt
+
+
+class AnswerRow(Row):
+    sample: int = 0
+    sample_kind: Literal["draw", "beam"] = "draw"
+    answer: Annotated[str, BeforeValidator(lambda answer: "" if answer is None else answer)]
+    raw_answer: str | None = None
+    reasoning: str | None = None
+    starts_in_reasoning: bool = False
+    finish: Finish | None = None
+    error: Failure | None = None
+    token_ids: list[int] | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    token_budget: int | None = None
+    seconds: float | None = None
+    ended: float | None = None
+    prompt_digest: str | None = None
+    model: str | None = None
+    runtime: str | None = None
+    templateout: str | None = None
+    params_name: str | None = None
+    params: Any = None  # can-ai-code's files hold a string here
+    run: Run | None = None
+
+
+class CheckResult(Record):
+    """Holds the check's `eq` or `eq-any` too."""
+
+    expression: str = Field(alias="assert")
+    got: Any = None
+    status: int
+
+
+class Grading(Record):
+    """What a grade depends on besides the answer."""
+
+    fingerprint: str
+    crossvet: str
+    suite: SuiteReference
+    timeout: float
+    error: str | None = None
+
+
+class GradedRow(AnswerRow):
+    code: str | None = None
+    checks: list[CheckResult] = []
+    passed: int
+    total: int
+    status: Status
+    cause: Cause | None = None
+    grading: Grading | None = None
+
+
+GRADE_FIELDS = GradedRow.model_fields.keys() - AnswerRow.model_fields.keys()

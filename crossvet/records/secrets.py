@@ -1,0 +1,34 @@
+"""Keeps keys and passwords out of everything that crossvet writes."""
+
+import re
+from typing import Any
+
+_NAME = (
+    r"(?:[\w-]*api[_-]?key|[\w-]*secret(?:[_-]?key)?|(?:(?:hf|access|auth|use_auth|api|bearer)[_-]?)?token"
+    r"|password|authorization)"
+)
+_SECRET_NAME = re.compile(_NAME, re.IGNORECASE)
+_SECRET_IN_TEXT = re.compile(
+    rf"""(?<![\w-])["']?{_NAME}["']?\s*[:=]\s*(?:"[^"]*"|'[^']*'|[^\s,)}}]+),?\s*""", re.IGNORECASE
+)
+# A check's expected value may well hold a key called "password".
+_DATA_FIELDS = ("checks", "prompt")
+
+
+def without_secrets(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value if key in _DATA_FIELDS else _clean(key, value)
+        for key, value in fields.items()
+        if not _SECRET_NAME.fullmatch(key)
+    }
+
+
+def _clean(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return without_secrets(value)
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [_clean(key, item) for item in value]
+    # can-ai-code stored an engine's arguments as their repr().
+    if key == "params" and isinstance(value, str):
+        return _SECRET_IN_TEXT.sub("", value)
+    return value

@@ -1,0 +1,1 @@
+"""The jail that runs untrusted programs. It knows nothing of suites or scores."""

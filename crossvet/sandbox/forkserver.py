@@ -1,0 +1,98 @@
+"""A small process with a clean environment that forks one jailed child on each request.
+
+It uses the standard library alone and never sees an answer, so a child inherits nothing worth reading.
+The host talks to each child directly, on the channel that it passes in.
+"""
+
+import gc
+import json
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NoReturn
+
+from crossvet.sandbox import landlock, linux, seccomp
+
+CHANNEL = 3
+START, END = b"s", b"e"
+_OPEN_FILES = 64
+
+
+class _Jail:
+    def __init__(self, program: dict[str, Any]) -> None:
+        self._argv: list[str] = program["argv"]
+        self._environment: dict[str, str] = program["environment"]
+        self._serve: Callable[[int], None] | None = None
+        if program["module"]:
+            runner = import_module(program["module"])
+            runner.preload(*self._argv)
+            self._serve = runner.serve
+        may_execute = self._serve is None
+        self._files = landlock.Ruleset(program["readable"], may_execute)
+        self._calls = seccomp.Filter(may_execute)
+        self._limits = {
+            # Node reserves far more address space than it uses, and does not start under RLIMIT_AS.
+            resource.RLIMIT_DATA if may_execute else resource.RLIMIT_AS: program["memory_bytes"],
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_FSIZE: 0,
+            resource.RLIMIT_NOFILE: _OPEN_FILES,
+        }
+
+    def run(self, channel: int) -> NoReturn:
+        try:
+            try:
+                self._enter(channel)
+                if self._serve is None:
+                    os.execve(self._argv[0], self._argv, self._environment)
+            except Exception as error:
+                os.write(CHANNEL, json.dumps({"failed": str(error)}).encode() + b"\n")
+            else:
+                self._serve(CHANNEL)
+        finally:
+            os._exit(0)
+
+    def _enter(self, channel: int) -> None:
+        linux.die_with_parent()
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in range(3):
+            os.dup2(nowhere, stream)
+        try:
+            linux.drop_privileges()
+            self._files.enter()
+        finally:
+            os.dup2(channel, CHANNEL)
+        os.closerange(CHANNEL + 1, 1 << 16)
+        for limit, value in self._limits.items():
+            resource.setrlimit(limit, (value, value))
+        self._calls.enter()
+
+
+def serve() -> None:
+    """Requests come on standard input, which is a socket. When the host goes, so does this process."""
+    control = socket.socket(fileno=0)
+    try:
+        jail = _Jail(json.loads(control.makefile("rb").readline()))
+    except OSError as error:
+        sys.exit(str(error))
+    control.sendall(b"{}\n")
+    gc.freeze()  # or each child's first collection would copy every page
+    child = 0
+    while True:
+        request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+        if request == START:
+            if (child := os.fork()) == 0:
+                jail.run(descriptors[0])
+            os.close(descriptors[0])
+            reply = {"pid": child}
+        elif request == END:
+            # Reaped only here, so that its id cannot pass to another process while the host watches it.
+            os.kill(child, signal.SIGKILL)
+            _, status, usage = os.wait4(child, 0)
+            reply = {"status": os.waitstatus_to_exitcode(status), "peak_bytes": usage.ru_maxrss * 1024}
+        else:
+            return
+        control.sendall(json.dumps(reply).encode() + b"\n")

@@ -1,0 +1,136 @@
+"""The host's side of one jailed process: asking it things, and holding it to its limits."""
+
+import json
+import select
+import signal
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+
+from crossvet.sandbox.program import REPLY_BYTES, THREADS, SandboxError, Stopped
+
+_POLL_MILLISECONDS = 20
+_START_SECONDS = 10.0
+_WALL_FACTOR = 20
+_CRASH_SIGNALS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGTRAP, signal.SIGILL, signal.SIGKILL)
+
+
+class JailedProcess:
+    def __init__(
+        self, pid: int, channel: socket.socket, reap: Callable[[], dict[str, int]], memory: int
+    ) -> None:
+        self._process = psutil.Process(pid)
+        self._channel = channel
+        self._reap = reap
+        self._memory = memory
+        self._ending: dict[str, int] | None = None
+        channel.setblocking(False)
+        self.allow(_START_SECONDS)
+        try:
+            greeting = self._receive()
+        except Stopped as error:
+            raise SandboxError(f"the interpreter did not start in the jail: {error}") from error
+        if greeting:
+            self.close()
+            raise SandboxError(f"the jail did not start: {greeting.get('failed')}")
+
+    def allow(self, cpu_seconds: float) -> None:
+        """Start a new allowance, which the following requests share."""
+        self._allowed = cpu_seconds
+        self._cpu_before = self._cpu_seen = self._cpu_seconds()
+        self._started = self._last_poll = time.monotonic()
+        self._asleep = 0.0
+
+    def ask(self, request: object) -> dict[str, Any]:
+        unsent = memoryview(json.dumps(request).encode() + b"\n")
+        while unsent:
+            self._wait_until(select.POLLOUT)
+            try:
+                unsent = unsent[self._channel.send(unsent, socket.MSG_NOSIGNAL) :]
+            except ConnectionError:
+                raise self._died() from None
+        return self._receive()
+
+    def close(self) -> dict[str, int]:
+        if self._ending is None:
+            self._ending = {}
+            try:
+                self._ending = self._reap()
+            finally:
+                self._channel.close()
+        return self._ending
+
+    def _receive(self) -> dict[str, Any]:
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            self._wait_until(select.POLLIN)
+            try:
+                chunk = self._channel.recv(1 << 16)
+            except ConnectionError:
+                chunk = b""
+            if not chunk:
+                raise self._died()
+            line += chunk
+            if len(line) > REPLY_BYTES:
+                self.close()
+                raise Stopped("memory", f"the result is larger than {REPLY_BYTES >> 20} MiB")
+        try:
+            reply = json.loads(line)
+        except (ValueError, RecursionError):
+            reply = None
+        if not isinstance(reply, dict):
+            self.close()
+            raise Stopped("exception", "the code wrote to the sandbox's channel")
+        return reply
+
+    def _wait_until(self, event: int) -> None:
+        poller = select.poll()
+        poller.register(self._channel, event)
+        while True:
+            ready = poller.poll(_POLL_MILLISECONDS)
+            if (time.monotonic() - self._last_poll) * 1000 >= _POLL_MILLISECONDS and (
+                breach := self._breach()
+            ):
+                self.close()
+                raise breach
+            if ready:
+                return
+
+    def _breach(self) -> Stopped | None:
+        """Time spent waiting for a core counts for nothing, so a busy machine changes no verdict."""
+        now, cpu = time.monotonic(), self._cpu_seconds()
+        try:
+            status, threads = self._process.status(), self._process.num_threads()
+        except psutil.Error:
+            return None
+        if cpu == self._cpu_seen and status == psutil.STATUS_SLEEPING:
+            self._asleep += now - self._last_poll
+        self._cpu_seen, self._last_poll = cpu, now
+        # RLIMIT_CPU would do this, but it fires up to a quarter early.
+        if cpu - self._cpu_before > self._allowed:
+            return Stopped("timeout", f"over {self._allowed:g} s of CPU time")
+        if self._asleep > 2 * self._allowed or now - self._started > _WALL_FACTOR * max(self._allowed, 1):
+            return Stopped("timeout", "waited too long")
+        if threads > THREADS:
+            return Stopped("memory", f"over {THREADS} threads")
+        return None
+
+    def _cpu_seconds(self) -> float:
+        try:
+            times = self._process.cpu_times()
+        except psutil.Error as error:
+            raise SandboxError("the jail's fork server has gone") from error
+        return times.user + times.system
+
+    def _died(self) -> Stopped:
+        ending = self.close()
+        status = ending["status"]
+        # Node crashes when it cannot allocate, where Python raises an error.
+        if -status in _CRASH_SIGNALS and ending["peak_bytes"] > self._memory / 4:
+            return Stopped("memory", f"over {self._memory >> 20} MiB of memory")
+        return Stopped(
+            "exception", "the process crashed" if -status in _CRASH_SIGNALS[:-1] else "the process exited"
+        )

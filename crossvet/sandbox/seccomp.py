@@ -1,0 +1,93 @@
+"""seccomp: an allow-list of system calls. Any other fails with EPERM."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import struct
+import termios
+
+from crossvet.sandbox.linux import call
+from crossvet.sandbox.syscalls import ARCHITECTURES, NUMBERS
+
+_PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+_CLONE_THREAD = 0x10000
+_LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
+_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
+
+Instruction = tuple[int, int, int, int]  # operation, jump if true, jump if false, operand
+
+_ALLOW: Instruction = (_RETURN, 0, 0, 0x7FFF0000)
+_DENY: Instruction = (_RETURN, 0, 0, 0x50000 | errno.EPERM)
+_ABSENT: Instruction = (_RETURN, 0, 0, 0x50000 | errno.ENOSYS)
+_KILL: Instruction = (_RETURN, 0, 0, 0x80000000)
+
+
+def _argument(index: int, high: bool = False) -> Instruction:
+    return _LOAD, 0, 0, _ARGUMENTS + 8 * index + 4 * high
+
+
+def _one_of(index: int, *values: int) -> list[Instruction]:
+    tests = [(_IF_EQUAL, len(values) - position, 0, value) for position, value in enumerate(values)]
+    return [_argument(index), *tests, _DENY, _ALLOW]
+
+
+def _for_reading(index: int) -> list[Instruction]:
+    # Below ABI 3, Landlock lets O_TRUNC empty a file that is opened for reading.
+    writing = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+    return [_argument(index), (_IF_ANY_BIT, 0, 1, writing), _DENY, _ALLOW]
+
+
+def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
+    return {
+        "open": _for_reading(1),
+        "openat": _for_reading(2),
+        "clone": [_argument(0), (_IF_ANY_BIT, 0, 1, _CLONE_THREAD), _ALLOW, _DENY],
+        # Its flags lie behind a pointer, out of a filter's sight. libc then falls back on clone.
+        "clone3": [_ABSENT],
+        # Only with no new limit, that is, to read one.
+        "prlimit64": [
+            *(_argument(2), (_IF_EQUAL, 0, 3, 0)),
+            *(_argument(2, high=True), (_IF_EQUAL, 0, 1, 0)),
+            *(_ALLOW, _DENY),
+        ],
+        # F_SETOWN would send signals to other processes.
+        "fcntl": _one_of(
+            1,
+            fcntl.F_DUPFD,
+            fcntl.F_DUPFD_CLOEXEC,
+            fcntl.F_GETFD,
+            fcntl.F_SETFD,
+            fcntl.F_GETFL,
+            fcntl.F_SETFL,
+        ),
+        "ioctl": _one_of(1, termios.TCGETS, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX),
+        "execve": [_ALLOW if may_execute else _DENY],
+    }
+
+
+class Filter:
+    """Built once in the fork server, and entered by each child."""
+
+    def __init__(self, may_execute: bool) -> None:
+        machine = os.uname().machine
+        if machine not in ARCHITECTURES:
+            raise OSError(f"the jail has no list of system calls for {machine}")
+        column, audit_value = ARCHITECTURES[machine]
+        conditions = _conditions(may_execute)
+        program = [
+            (_LOAD, 0, 0, _ARCHITECTURE),
+            (_IF_EQUAL, 1, 0, audit_value),
+            _KILL,
+            (_LOAD, 0, 0, _NUMBER),
+        ]
+        for name, numbers in NUMBERS.items():
+            if (number := numbers[column]) is not None:
+                verdict = conditions.get(name, [_ALLOW])
+                program += [(_IF_EQUAL, 0, len(verdict), number), *verdict]
+        program.append(_DENY)
+        self._code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+        self._header = struct.pack("HP", len(program), ctypes.addressof(self._code))
+
+    def enter(self) -> None:
+        call("prctl", _PR_SET_SECCOMP, _MODE_FILTER, self._header, 0, 0)

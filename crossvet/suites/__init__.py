@@ -1,0 +1,1 @@
+"""Suites of questions: their types, their file formats and finding one by name."""

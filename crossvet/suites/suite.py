@@ -1,0 +1,129 @@
+"""A suite, its questions and their checks."""
+
+import ast
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from crossvet.errors import InputError, first_line, suggest
+from crossvet.files import digest
+from crossvet.records.rows import SuiteReference
+
+OPTIONAL_FIELDS = frozenset({"Fact", "Description"})
+
+# All that a check's expression can use besides `f`.
+CHECK_FUNCTIONS: Mapping[str, Any] = {
+    **{kind.__name__: kind for kind in (bool, dict, float, int, list, set, str)},
+    **{function.__name__: function for function in (abs, all, any, len, max, min, round, sorted, sum)},
+    # simpleeval refuses the built-in itself, which is harmless on plain data.
+    "isinstance": lambda value, kind: isinstance(value, kind),
+}
+_FUNCTION_ATTRIBUTES = ("name", "args", "call")
+
+
+class Check(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    expression: str = Field(alias="assert")
+    eq: Any = None
+    eq_any: list[Any] | None = Field(None, alias="eq-any", min_length=1)
+    weight: int = Field(1, ge=0)
+
+    @field_validator("expression")
+    @classmethod
+    def _uses_known_names(cls, expression: str) -> str:
+        """A slip in a check would otherwise be scored against every model."""
+        try:
+            nodes = list(ast.walk(ast.parse(expression.strip(), mode="eval")))
+        except (SyntaxError, RecursionError, MemoryError) as error:
+            raise ValueError(f"not a Python expression ({first_line(error)})") from error
+        bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        for node in nodes:
+            match node:
+                case ast.Name(name) if name != "f" and name not in bound and name not in CHECK_FUNCTIONS:
+                    known = ", ".join(["f", "True", "False", "None", *CHECK_FUNCTIONS])
+                    raise ValueError(f"unknown name '{name}'; a check has {known}")
+                case ast.Attribute(ast.Name("f"), attribute) if attribute not in _FUNCTION_ATTRIBUTES:
+                    raise ValueError(f"f has no '{attribute}', only {', '.join(_FUNCTION_ATTRIBUTES)}")
+                case ast.Lambda() | ast.NamedExpr() | ast.Starred():
+                    raise ValueError("a check may not use lambda, := or *")
+                case ast.Call(ast.Attribute(ast.Name("f")), _, [_, *_]):
+                    raise ValueError("f.call takes its arguments by position")
+                case ast.Attribute(_, attribute) if attribute.startswith("_"):
+                    raise ValueError(f"a check may not use '{attribute}'")
+        return expression
+
+    @model_validator(mode="after")
+    def _expects_one_thing(self) -> "Check":
+        if ("eq" in self.model_fields_set) == (self.eq_any is not None):
+            raise ValueError("a check needs either 'eq' or 'eq-any'")
+        try:
+            digest(self.expectation)
+        except (TypeError, ValueError) as error:
+            raise ValueError("YAML read the expected value as a date or a set; put it in quotes") from error
+        return self
+
+    @property
+    def expectation(self) -> dict[str, JsonValue]:
+        return {"eq": self.eq} if self.eq_any is None else {"eq-any": self.eq_any}
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    parameter_count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Signature | None":
+        if not (match := re.search(r"([\w$]+)\s*\((.*)\)", text, re.DOTALL)):
+            return None
+        name, parameters = match.groups()
+        # Commas inside a default value or a type do not part parameters.
+        nested = 1
+        while nested:
+            parameters, nested = re.subn(r"""[(\[{][^()\[\]{}]*[)\]}]|"[^"]*"|'[^']*'""", "_", parameters)
+        return cls(name, sum(part.strip() not in ("", "*", "/") for part in parameters.split(",")))
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    signature: Signature
+    text_fields: Mapping[str, str]
+    checks: tuple[Check, ...]
+    solutions: Mapping[str, str]
+
+    @property
+    def total(self) -> int:
+        return sum(check.weight for check in self.checks)
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    source: str
+    questions: Mapping[str, Question]
+
+    @cached_property
+    def reference(self) -> SuiteReference:
+        """Its digest covers what is asked and checked, not how the files are laid out."""
+        content = [
+            [
+                name,
+                sorted(question.text_fields.items()),
+                [[check.expression, check.expectation, check.weight] for check in question.checks],
+            ]
+            for name, question in sorted(self.questions.items())
+        ]
+        return SuiteReference(name=self.name, digest=digest(content), source=self.source)
+
+    def question(self, name: str) -> Question:
+        if name not in self.questions:
+            raise InputError(
+                f"The suite {self.name} has no question '{name}'. {suggest(name, self.questions)}"
+            )
+        return self.questions[name]

@@ -1,0 +1,1 @@
+"""The bundled runtimes, one file for each engine."""

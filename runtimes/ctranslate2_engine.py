@@ -1,0 +1,127 @@
+"""Loads a CTranslate2 model and runs batches through its `Generator`."""
+
+import queue
+import threading
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import ctranslate2
+
+from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.seeds import derive_seed
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.common import DTYPES, choose_device
+from crossvet.engine.hub import loading, locate
+from crossvet.engine.protocol import Completion, Loaded, Request, Target
+from crossvet.engine.tokenizer import HubTokenizer
+
+from .ctranslate2_conversion import converted
+
+
+class CTranslate2Engine:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._device, self._device_index = choose_device(target, ctranslate2.get_cuda_device_count())
+        self._files = locate(target.model, target.revision)
+        self.revision = self._files.revision
+        self.tokenizer = HubTokenizer(target, self._files)
+        self.context = self.tokenizer.context
+        self._generator: Any = None
+
+    def load(self) -> Loaded:
+        target = self._target
+        dtype = DTYPES.get(target.dtype)
+        compute_type = "_".join(filter(None, (target.quant, dtype)))
+        compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
+        folder = converted(self._files, compute_type == "float32", target.trust_remote_code)
+        options = {"device_index": self._device_index, "compute_type": compute_type, **target.info}
+        with loading(target.model, "Check that this device has that --dtype and --quant, and --info."):
+            self._generator = ctranslate2.Generator(str(folder), self._device, **options)
+        return Loaded(
+            device="cpu" if self._device == "cpu" else f"cuda:{self._device_index}",
+            dtype=self._generator.compute_type,
+            versions={"ctranslate2": ctranslate2.__version__},
+        )
+
+    def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        params = ledger.params
+        arguments = {
+            "sampling_topk": 0 if params.samples else 1,
+            "include_prompt_in_result": False,
+            "return_end_token": True,  # or it would not count in a beam's length
+            "end_token": list(self.tokenizer.end_ids),
+            **ledger.arguments,
+        }
+
+        def group(request: Request) -> Hashable:
+            length = len(request.token_ids)
+            # CTranslate2 takes one pair of limits for a batch, and they may count the prompt.
+            if arguments["include_prompt_in_result"] and (params.beams or params.min_new_tokens):
+                return length
+            # A one-token prompt makes the others in its batch echo theirs.
+            return length == 1, request.max_new_tokens if params.beams else None
+
+        run = self._search if params.beams else self._decode
+        size = max((self._target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
+        return in_batches(requests, size, lambda batch: run(batch, arguments), group)
+
+    def close(self) -> None:
+        self._generator = None
+
+    def _call(self, batch: list[Request], arguments: dict[str, Any]) -> Any:
+        longest = max(request.max_new_tokens + _forced(request, arguments) for request in batch)
+        limits = {"max_length": longest}
+        if arguments.get("min_length"):
+            limits["min_length"] = min(arguments["min_length"] + _forced(batch[0], arguments), longest)
+        ctranslate2.set_random_seed(derive_seed(*(request.seed for request in batch)))
+        prompts = [self.tokenizer.pieces(request.token_ids) for request in batch]
+        return self._generator.generate_batch(prompts, **arguments | limits)
+
+    def _decode(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
+        """`generate_batch` returns only when all are done, so answers leave through its callback."""
+        started = time.monotonic()
+        answers: list[list[int]] = [[] for _ in batch]
+        ended: queue.SimpleQueue[Completion | None] = queue.SimpleQueue()
+        abandoned = threading.Event()
+
+        def on_step(step: Any) -> bool:
+            request, answer = batch[step.batch_id], answers[step.batch_id]
+            if abandoned.is_set():
+                return True
+            if step.step < _forced(request, arguments):
+                return False
+            answer.append(step.token_id)
+            if is_over := request.on_token(step.token_id) or step.is_last:
+                ended.put(Completion(request, [answer], time.monotonic() - started))
+            return bool(is_over)
+
+        with ThreadPoolExecutor(1) as executor:
+            call = executor.submit(self._call, batch, arguments | {"callback": on_step})
+            call.add_done_callback(lambda _: ended.put(None))
+            try:
+                yield from iter(ended.get, None)
+            finally:
+                abandoned.set()
+            call.result()
+
+    def _search(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
+        started = time.monotonic()
+        results = self._call(batch, arguments)
+        seconds = time.monotonic() - started
+        for request, result in zip(batch, results, strict=True):
+            beams = result.sequences_ids
+            if arguments["include_prompt_in_result"]:
+                beams = [self._without_prompt(beam, request) for beam in beams]
+            yield Completion(request, beams, seconds)
+
+    def _without_prompt(self, sequence: list[int], request: Request) -> list[int]:
+        """The result starts with the prompt, less a leading BOS."""
+        prompt = list(request.token_ids)
+        return sequence[len(prompt) if sequence[: len(prompt)] == prompt else len(prompt) - 1 :]
+
+
+def _forced(request: Request, arguments: dict[str, Any]) -> int:
+    """How many of the prompt's tokens CTranslate2 counts as steps of the output."""
+    return len(request.token_ids) - 1 if arguments["include_prompt_in_result"] else 0

@@ -1,0 +1,162 @@
+"""Loads a transformers model and runs batches through its `generate`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+import transformers
+
+from crossvet.decoding.ledger import Ledger
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.common import DTYPES, choose_device
+from crossvet.engine.hub import loading, locate
+from crossvet.engine.protocol import Completion, Loaded, Request, Target
+from crossvet.engine.tokenizer import HubTokenizer
+
+from .transformers_logits import Penalties, SeededDraw
+
+_BEAM_ARGUMENTS = ("num_beams", "length_penalty", "num_return_sequences")
+_SAMPLING_ARGUMENTS = ("temperature", "top_k", "top_p", "min_p")
+
+
+class TransformersEngine:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        kind, index = choose_device(target, torch.cuda.device_count())
+        self._device = "cpu" if kind == "cpu" else f"cuda:{index}"
+        self._files = locate(target.model, target.revision)
+        self.revision = self._files.revision
+        self.tokenizer = HubTokenizer(target, self._files)
+        self.context = self.tokenizer.context
+        self._model: Any = None
+
+    def load(self) -> Loaded:
+        target = self._target
+        # transformers would take the checkpoint's bfloat16, which is slower on a CPU and rounds differently.
+        dtype = DTYPES.get(target.dtype, "float32" if self._device == "cpu" else "auto")
+        options = {"dtype": dtype, "device_map": self._device, **target.info}
+        with loading(target.model, "Check that it is a causal language model for transformers, and --info."):
+            self._model = transformers.AutoModelForCausalLM.from_pretrained(
+                self._files.name,
+                revision=self._files.commit,
+                trust_remote_code=target.trust_remote_code,
+                **options,
+            )
+        # `generate` fills in whatever a call leaves out from the model's own generation_config.json.
+        self._model.generation_config = transformers.GenerationConfig()
+        return Loaded(
+            device=str(self._model.device),
+            dtype=str(self._model.dtype).removeprefix("torch."),
+            versions={"transformers": transformers.__version__, "torch": str(torch.__version__)},
+        )
+
+    def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        params = ledger.params
+        size = self._target.batch_size or DEFAULT_BATCH_SIZE
+        if not params.beams:
+            return in_batches(requests, size, lambda batch: self._decode(batch, ledger))
+        # Sampled beams draw from torch's one global generator, so each prompt needs it to itself.
+        size = 1 if params.samples else max(size // params.num_beams, 1)
+        return in_batches(
+            requests, size, lambda batch: self._search(batch, ledger), lambda request: request.max_new_tokens
+        )
+
+    def close(self) -> None:
+        self._model = None
+        torch.cuda.empty_cache()
+
+    def _decode(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
+        """`generate` carries finished rows to the end of a batch, so pause it and go on without them."""
+        started = time.monotonic()
+        width = len(batch[0].token_ids)
+        answers: dict[Request, list[int]] = {request: [] for request in batch}
+        generators = {
+            request: torch.Generator(self._model.device).manual_seed(request.seed) for request in batch
+        }
+        cache = None
+        while answers:
+            live = list(answers)
+            processors: list[Any] = [Penalties(ledger, live, width, self.tokenizer.end_ids)]
+            if ledger.params.samples:
+                processors.append(SeededDraw(ledger, [generators[request] for request in live]))
+            step = _UntilOneEnds(answers, processors)
+            output = self._model.generate(
+                **self._inputs(live, width, list(answers.values())),
+                **({} if cache is None else {"cache": cache}),
+                do_sample=False,  # SeededDraw leaves one token standing
+                max_new_tokens=max(request.max_new_tokens for request in live),
+                logits_processor=[step.process],
+                stopping_criteria=[step.record],
+                return_dict_in_generate=True,
+            )
+            for request in step.ended:
+                yield Completion(request, [answers.pop(request)], time.monotonic() - started)
+            # A model with a cache class of its own reads the text again instead.
+            cache = output.cache if isinstance(output.cache, transformers.Cache) else None
+            if cache is not None and answers:
+                cache.reorder_cache(
+                    torch.tensor([row for row, request in enumerate(live) if request in answers])
+                )
+
+    def _search(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
+        started = time.monotonic()
+        params, end_ids = ledger.params, list(self.tokenizer.end_ids)
+        width = len(batch[0].token_ids)
+        names = (*_BEAM_ARGUMENTS, *_SAMPLING_ARGUMENTS)
+        arguments = {name: value for name, value in ledger.arguments.items() if name in names}
+        if params.samples:
+            torch.manual_seed(batch[0].seed)
+            arguments.setdefault("top_k", 0)  # or transformers takes 50
+        beams = [request for request in batch for _ in range(params.num_beams)]
+        sequences = self._model.generate(
+            **self._inputs(batch, width, [[] for _ in batch]),
+            **arguments,
+            do_sample=params.samples,
+            max_new_tokens=batch[0].max_new_tokens,
+            eos_token_id=end_ids or None,
+            pad_token_id=end_ids[0] if end_ids else None,
+            logits_processor=[Penalties(ledger, beams, width, end_ids)],
+        )
+        seconds = time.monotonic() - started
+        for request, found in zip(batch, sequences.split(params.num_return_sequences), strict=True):
+            yield Completion(request, found[:, width:].tolist(), seconds)
+
+    def _inputs(self, batch: list[Request], width: int, answers: list[list[int]]) -> dict[str, torch.Tensor]:
+        ids, mask = [], []
+        for request, answer in zip(batch, answers, strict=True):
+            tokens, padding = [*request.token_ids, *answer], width - len(request.token_ids)
+            ids.append([tokens[0]] * padding + tokens)
+            mask.append([0] * padding + [1] * len(tokens))
+        device = self._model.device
+        return {
+            "input_ids": torch.tensor(ids, device=device),
+            "attention_mask": torch.tensor(mask, device=device),
+        }
+
+
+class _UntilOneEnds:
+    """Records each row's tokens, and ends `generate` as soon as one answer is over.
+
+    On a GPU `generate` runs a step past the end and takes it back. That step must not draw or record.
+    """
+
+    def __init__(self, answers: dict[Request, list[int]], processors: list[Any]) -> None:
+        self.ended: list[Request] = []
+        self._answers = answers
+        self._processors = processors
+
+    def process(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        for processor in [] if self.ended else self._processors:
+            scores = processor(input_ids, scores)
+        return scores
+
+    def record(self, input_ids: torch.Tensor, scores: object, **_: object) -> torch.Tensor:
+        if not self.ended:
+            for (request, answer), token in zip(
+                self._answers.items(), input_ids[:, -1].tolist(), strict=True
+            ):
+                answer.append(token)
+                if request.on_token(token):
+                    self.ended.append(request)
+        return torch.full((len(input_ids),), bool(self.ended), device=input_ids.device)
