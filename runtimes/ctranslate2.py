@@ -9,8 +9,13 @@ from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
 
 _FIRST_TOKEN = (
-    "counts the prompt except its first token, which shows only on a prompt without BOS "
-    "whose first token does not recur"
+    "counts the prompt except its first token; since models do not write BOS, that shows only on a prompt "
+    "without BOS whose first token does not recur"
+)
+# At its default patience of 1 the search ends sooner than transformers' does, and finds other beams.
+_BEAM_END = (
+    "the search ends once twice this many beams have finished, where transformers ends it once no live "
+    "beam looks better; on rare prompts the two find different beams"
 )
 
 
@@ -40,7 +45,9 @@ class CTranslate2Runtime:
             "repeat_last_n": approximated("CTranslate2 has no window, so the whole context is penalised"),
             "no_repeat_ngram_size": _ngram_ban(params),
             "seed": emulated("CTranslate2 has one generator, so an answer repeats only in the same batch"),
-            "num_beams": native(beam_size=params.num_beams),
+            "num_beams": native(_BEAM_END, beam_size=params.num_beams, patience=2)
+            if params.beams
+            else native(beam_size=1),
             "length_penalty": native(length_penalty=params.length_penalty),
             "num_return_sequences": native(num_hypotheses=params.num_return_sequences),
         }

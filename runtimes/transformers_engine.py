@@ -14,6 +14,7 @@ from crossvet.engine.hub import loading, locate
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
 from crossvet.engine.tokenizer import HubTokenizer
 
+from .transformers_cache import keep_rows
 from .transformers_logits import Penalties, SeededDraw
 
 _BEAM_ARGUMENTS = ("num_beams", "length_penalty", "num_return_sequences")
@@ -85,18 +86,17 @@ class TransformersEngine:
                 **self._inputs(live, width, list(answers.values())),
                 **({} if cache is None else {"cache": cache}),
                 do_sample=False,  # SeededDraw leaves one token standing
-                max_new_tokens=max(request.max_new_tokens for request in live),
+                # The first call only reads the prompts, and makes the kind of cache that the model needs.
+                max_new_tokens=max(request.max_new_tokens for request in live) if answers[live[0]] else 1,
                 logits_processor=[step.process],
                 stopping_criteria=[step.record],
                 return_dict_in_generate=True,
             )
             for request in step.ended:
                 yield Completion(request, [answers.pop(request)], time.monotonic() - started)
-            # A model with a cache class of its own reads the text again instead.
-            cache = output.cache if isinstance(output.cache, transformers.Cache) else None
-            if cache is not None and answers:
-                cache.reorder_cache(
-                    torch.tensor([row for row, request in enumerate(live) if request in answers])
+            if answers:
+                cache = keep_rows(
+                    output.cache, [row for row, request in enumerate(live) if request in answers]
                 )
 
     def _search(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:

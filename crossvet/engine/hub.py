@@ -1,7 +1,7 @@
 """Finds a model's files, in a folder or on the Hugging Face Hub."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -75,8 +75,9 @@ def locate(model: str, revision: str | None = None) -> ModelFiles:
 
 def _download(model: str, revision: str | None, patterns: Sequence[str]) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-    with hub_errors(model):
+    with hub_errors(model), disable_progress_bars() if patterns is _SMALL_FILES else nullcontext():
         return Path(
             snapshot_download(model, revision=revision, allow_patterns=list(patterns), ignore_patterns="*/*")
         )

@@ -36,7 +36,7 @@ class JavaScript:
 
     def program(self) -> Program:
         # `make install` puts a missing Node.js inside the virtual environment.
-        node = shutil.which("node") or shutil.which("node", path=Path(sys.prefix, "node", "bin"))
+        node = shutil.which("node", path=Path(sys.prefix, "node", "bin")) or shutil.which("node")
         if node is None:
             raise InputError(f"JavaScript cannot be graded without Node.js. {_HOW_TO_GET_NODE}")
         return _program(node)

@@ -4,7 +4,7 @@ import re
 
 FENCE = "```"
 
-_REASONING = re.compile(r"<(/?)think(?:ing)?>")
+_REASONING = re.compile(r"(?P<tag><(?P<closes>/?)think(?:ing)?>)")
 _WRAPPING = re.compile(
     r"""
       (?P<fence>(?:`{3,}+|^[ \t]*~{3,}+)(?:[ \t]*(?:python3?|py|javascript|js)\b)?)
@@ -16,22 +16,21 @@ _WRAPPING = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _STRING = r"""(?<!\w)[rbfu]{0,2}(?:"(?:\\.|[^"\\\n]){0,200}+"|'(?:\\.|[^'\\\n]){0,200}+')"""
+_STRING_OR_REASONING = re.compile(f"{_STRING}|{_REASONING.pattern}")
 _STRING_OR_MARKUP = re.compile(f"{_STRING} | (?P<markup>{_WRAPPING.pattern})", _WRAPPING.flags)
 
 
 def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
     """An unclosed `<think>` runs to the end, and a lone `</think>` closes one that the prompt opened."""
-    kept: list[str] = []
-    start: int | None = None if starts_in_reasoning else 0
-    for tag in _REASONING.finditer(answer):
-        if start is not None and answer[max(tag.start() - 1, 0)] in "\"'":
-            continue  # a string in the code
-        if tag[1]:
-            kept, start = kept if start is None else [], tag.end()
-        elif start is not None:
-            kept.append(answer[start : tag.start()])
-            start = None
-    return "".join(kept) + ("" if start is None else answer[start:])
+    kept, position, is_reasoning = "", 0, starts_in_reasoning
+    while True:
+        tags = (_REASONING if is_reasoning else _STRING_OR_REASONING).finditer(answer, position)
+        tag = next((tag for tag in tags if tag["tag"] and (tag["closes"] or not is_reasoning)), None)
+        if tag is None:
+            return kept if is_reasoning else kept + answer[position:]
+        if not is_reasoning:
+            kept = "" if tag["closes"] else kept + answer[position : tag.start()]
+        position, is_reasoning = tag.end(), not tag["closes"]
 
 
 def plain_fences(answer: str) -> str:

@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crossvet import load_params
+from crossvet.decoding.stops import StopMatcher, opens_reasoning
+
+
+def kept(pieces, reasoning=False, **keys):
+    matcher = StopMatcher(load_params(keys), reasoning)
+    for token, piece in enumerate(pieces):
+        settled = matcher.settled
+        matcher.add(piece, token)
+        assert matcher.settled >= settled
+    return matcher.text[: matcher.cut]
+
+
+@pytest.mark.parametrize(
+    ("pieces", "stops", "expected"),
+    [
+        (["a", "b\n#", "## c"], ["\n###"], "ab"),
+        (["abcd"], ["abcd", "bc"], "a"),
+        (["<think>END</thi", "nk>aENDb"], ["END"], "<think>END</think>a"),
+        (["<think>aENDb"], ["END"], "<think>aENDb"),
+        (["<think></think>a"], [">a"], "<think></think>a"),
+    ],
+)
+def test_texts(pieces, stops, expected):
+    assert kept(pieces, stop=stops) == expected
+
+
+def test_token_ids():
+    assert kept("abcde", stop_seqs=[[2, 3]]) == "ab"
+    assert kept(["<think>", "b", "</think>", "d"], stop_seqs=[[1]]) == "<think>b</think>d"
+
+
+def test_the_prompt_may_open_the_reasoning():
+    assert opens_reasoning("assistant\n<think>\n")
+    assert not opens_reasoning("assistant\n<think>\n\n</think>\n\n")
+    assert kept(["END</think>aEND"], reasoning=True, stop="END") == "END</think>a"
+
+
+@given(
+    st.lists(st.sampled_from(["a", "b", "ab", "\n", "<think>", "</think>", "<", "think>"]), max_size=12),
+    st.lists(st.text("ab\n<", min_size=1, max_size=3), min_size=1, max_size=3),
+)
+def test_the_cut_does_not_depend_on_how_the_text_is_split(pieces, stops):
+    text = "".join(pieces)
+    assert kept(pieces, stop=stops) == kept([text], stop=stops) == kept(text, stop=stops)
+    if "<think>" not in text:
+        assert not any(stop in kept(pieces, stop=stops) for stop in stops)

@@ -1,0 +1,116 @@
+"""Random-weight models that load in a moment, and plain transformers as the reference for them."""
+
+from functools import cache
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+TEXT = (
+    "def total(prices): return sum(price for price in prices if price > 0) "
+    "function label(wing, room) { return wing + room; } "
+    "the quick grey goat jumps over a lazy fox, and the user asks the assistant to write it down. "
+)
+PROMPTS = ["def", "the goat jumps over the", TEXT * 2, "function label(wing, room) {", TEXT[:90]]
+CHAT_TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
+    "{% if add_generation_prompt %}assistant:{{ opening | default('') }}{% endif %}"
+)
+
+
+def make_llama(folder, seed=0):
+    """Its tokenizer adds BOS and marks spaces as SentencePiece does."""
+    core = Tokenizer(models.BPE(unk_token="<unk>"))
+    core.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    core.decoder = decoders.Metaspace(prepend_scheme="first")
+    alphabet = ["\n", *map(chr, range(33, 127))]
+    core.train_from_iterator(
+        [TEXT],
+        trainers.BpeTrainer(
+            vocab_size=160,
+            special_tokens=["<unk>", "<s>", "</s>"],
+            initial_alphabet=alphabet,
+            show_progress=False,
+        ),
+    )
+    core.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core,
+        unk_token="<unk>",
+        bos_token="<s>",
+        eos_token="</s>",
+        chat_template=CHAT_TEMPLATE,
+    )
+    config = transformers.LlamaConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=128,
+        intermediate_size=128,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        num_key_value_heads=1,
+        max_position_embeddings=512,
+        initializer_range=0.15,
+        bos_token_id=1,
+        eos_token_id=2,
+    )
+    return _save(folder, transformers.LlamaForCausalLM, config, tokenizer, seed)
+
+
+def make_gpt2(folder):
+    """It has byte-level tokens, no BOS, no chat template, and positions that end at 64."""
+    core = Tokenizer(models.BPE())
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = decoders.ByteLevel()
+    core.train_from_iterator(
+        [TEXT],
+        trainers.BpeTrainer(
+            vocab_size=330,
+            special_tokens=["<|endoftext|>"],
+            initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+            show_progress=False,
+        ),
+    )
+    specials = dict.fromkeys(("unk_token", "bos_token", "eos_token"), "<|endoftext|>")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, **specials)
+    config = transformers.GPT2Config(
+        vocab_size=len(tokenizer),
+        n_positions=64,
+        n_embd=32,
+        n_layer=2,
+        n_head=2,
+        initializer_range=0.3,
+        bos_token_id=0,
+        eos_token_id=0,
+    )
+    return _save(folder, transformers.GPT2LMHeadModel, config, tokenizer, 0)
+
+
+def _save(folder, kind, config, tokenizer, seed):
+    torch.manual_seed(seed)
+    model = kind(config)
+    if not config.tie_word_embeddings:
+        # Like a trained model, it never writes BOS, and it ends its answers now and then.
+        model.lm_head.weight.data[config.bos_token_id] = 0
+        model.lm_head.weight.data[config.eos_token_id] *= 1.5
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@cache
+def load(model):
+    network = transformers.AutoModelForCausalLM.from_pretrained(model, dtype="float32")
+    return network, transformers.AutoTokenizer.from_pretrained(model)
+
+
+def plain_transformers(model, prompt, **arguments):
+    """The new tokens of each sequence, less the end token, for one prompt on its own."""
+    network, tokenizer = load(model)
+    if isinstance(prompt, str):
+        inputs = tokenizer(prompt, return_tensors="pt")
+    else:
+        inputs = tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_tensors="pt")
+    output = network.generate(**inputs, do_sample=False, **arguments)
+    end = network.generation_config.eos_token_id
+    sequences = output[:, inputs["input_ids"].shape[1] :].tolist()
+    return [tokens[: tokens.index(end)] if end in tokens else tokens for tokens in sequences]
