@@ -56,3 +56,8 @@ def test_the_launchers_take_junior_v2_from_prompts_to_scores(can_ai_code):
     assert [row["answer"] for row in read(first)] == [row["answer"] for row in read(second)]
     scores = launch("evaluate.py", "--input", first)
     assert re.match(r"Python Passed [1-9]\d* of 91\nJavaScript Passed [1-9]\d* of 91\n", scores)
+
+
+def test_the_example_of_the_python_api(capsys):
+    exec(re.search("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1], {})
+    assert re.match(r"Score\(passed=[1-8], total=8\)", capsys.readouterr().out)

@@ -1,0 +1,39 @@
+"""The generated parts of the manual. `make docs` writes them, and `make lint` checks them."""
+
+import click
+
+from crossvet.cli.main import main
+from crossvet.decoding.params import FIRST_NAMES, Params
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+
+
+def commands() -> str:
+    """A flag is described under the first command that has it in that form."""
+    sections, described = [], {}
+    for name, command in sorted(main.commands.items(), key=lambda item: item[0] == "run"):
+        context = click.Context(command, info_name=f"crossvet {name}", show_default=True)
+        rows, shared = [], {}
+        for parameter in command.params:
+            if record := parameter.get_help_record(context):
+                if (first := described.setdefault(record, name)) != name:
+                    shared.setdefault(first, []).append(f"`{parameter.opts[0]}`")
+                else:
+                    rows.append([f"`{record[0]}`".replace("|", "\\|"), " ".join(record[1].split())])
+        summary = "\n\n".join(" ".join(part.split()) for part in (command.help or "").split("\n\n"))
+        parts = [f"## {name}\n", f"{summary}\n", table(["Flag", "Meaning"], rows) if rows else ""]
+        parts += [f"As for `{first}`: {', '.join(flags)}.\n" for first, flags in shared.items()]
+        sections.append("\n".join(filter(None, parts)))
+    return "\n".join(sections)
+
+
+def keys() -> str:
+    rows = []
+    for name, field in Params.model_fields.items():
+        key = field.serialization_alias or name
+        names = [f"`{alias}`" for alias, first in FIRST_NAMES.items() if first == key]
+        aliases = f" ({', '.join(names[1:])})" if names[1:] else ""
+        rows.append([names[0] + aliases, field.description or ""])
+    return table(["Key (aliases)", "Meaning"], rows)
