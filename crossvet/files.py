@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import zlib
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -67,8 +68,11 @@ def parse_json(text: str, source: object, line: int | None = None) -> Any:
         raise InputError(f"{place}: JSON nested too deeply, or a huge number. Simplify it.") from error
 
 
+_AMBIGUOUS_IN_YAML = re.compile(r"yes|no|on|off|[-+]?0\d+|.*:.*", re.IGNORECASE)
+
+
 class _YamlLoader(yaml.CSafeLoader):
-    """PyYAML keeps the last of two equal keys in silence, which would lose a question or a check."""
+    """PyYAML keeps the last of two equal keys in silence, and reads 12:30 as 750 and `no` as false."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -80,6 +84,15 @@ class _YamlLoader(yaml.CSafeLoader):
                     )
                 seen.add((key.tag, key.value))
         return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        value = super().construct_object(node, deep)
+        if isinstance(value, int | float) and _AMBIGUOUS_IN_YAML.fullmatch(node.value):
+            raise yaml.MarkedYAMLError(
+                problem=f"{node.value} would be read as {json.dumps(value)}; write that, or put it in quotes",
+                problem_mark=node.start_mark,
+            )
+        return value
 
 
 def read_yaml(path: Path) -> Any:
@@ -102,7 +115,11 @@ def invalid(place: object, error: ValidationError) -> InputError:
         return InputError(f"{place}: '{key}' is missing. Add it.")
     if problem["type"] == "extra_forbidden":
         return InputError(f"{place}: unknown key '{key}'. Correct or remove it.")
-    reason = problem["msg"].removeprefix("Value error, ")
+    reason = (
+        "expected a mapping"
+        if problem["type"] == "model_type"
+        else problem["msg"].removeprefix("Value error, ")
+    )
     subject = f"'{key}': " if key else ""
     return InputError(f"{place}: {subject}{reason[0].lower()}{reason[1:]}. Correct it and try again.")
 

@@ -65,6 +65,11 @@ def test_grading_one_question_or_a_graded_file_overwrites_nothing(answers):
     )
 
 
+def test_an_output_that_would_lose_answers_is_refused(cli, answers):
+    result = cli("evaluate", "--input", answers, "--test", "SpareSeats", "--output", answers, status=2)
+    assert "would be lost" in result.stderr
+
+
 def test_the_rows_name_their_suite_and_a_change_to_it_is_told(tmp_path):
     suite = Path("mine.yaml")
     suite.write_text("Q: {Signature: f(), Input: i, Output: o, Checks: {a: {assert: f.call(), eq: 1}}}")

@@ -48,6 +48,15 @@ PYTHON_PASSES = {
     "filled table": "T = {}\nfor i in range(5):\n    T[i] = i * 2\ndef twice(n):\n    return T[n]",
     "examples": f"import absent\nn = int(input())\n{RIGHT}print(twice())\nwhile True: pass\nif __name__ == '__main__':\n    1 / 0\nprint(twice(",
     "example shadows a built-in": "def twice(n):\n    return sum([n, n])\nsum = 5",
+    "example rebinds a constant": "K = 2\ndef twice(n): return n * K\nK = 3\nprint(twice(2))",
+    "example rebinds a helper": "def twice(n): return sum(pair(n))\ndef pair(n): return n, n\npair = (1, 2)",
+    "run-on import": RIGHT + "from absent import *",
+    "misnamed, with a driver": "def double(n): return n * 2\ndef run_all(): assert double(2) == 4\ndef check(f): double(1)",
+    "a stub explains it": f"Here:\n{fenced(RIGHT)}1. def twice(n): defines\n{fenced('def twice(n): ...')}",
+    "a heading is prose": f"### First try\n{fenced(WRONG)}### Better\n{fenced(RIGHT)}",
+    "tags in code": "CODE = 0\ndef twice(n, s=1):\n    # gives <code>n</code> <think> ```\n    if 0<s and n>0:\n        return [4][CODE]",
+    "language before an import": "python import math\ndef twice(n): return math.floor(n * 2)",
+    "inline in a sentence": "Use `def twice(n): return n * 2`.",
     "comment at the margin": "def twice(n):\n    m = n\n# now\n    return m * 2",
 }
 JAVASCRIPT_PASSES = {
@@ -66,6 +75,15 @@ JAVASCRIPT_PASSES = {
     "helpers": "```js\nfunction twice(n) { return mul(n); }\n```\n```js\nconst K = 2;\nconst mul = (n) => n * K;\n```",
     "prototype": "Number.prototype.dbl = function () { return this * 2; };\nfunction twice(n) { return n.dbl(); }",
     "examples": f"const n = prompt('n');\n{JS_RIGHT}const r = twice(oops);\nwhile (true) {{}}\nconsole.log(twice(",
+    "undeclared counter": "function twice(n) { for (i = 0; i < 1; i++); return n * 2 }\nconst i = 3;",
+    "constant declared again": "const K = 2;\nconst twice = (n) => n * K;\nconst K = 3;",
+    "end token in a filled middle": "function twice(n) {\n  return n * 2;<|endoftext|>\n}",
+    "wrapped": "const memo = (f) => f;\nconst twice = memo(function (n) { return n * 2 });",
+    "closure": "const twice = (() => {\n  const k = 2;\n  return (n) => n * k;\n})();",
+    "bullet after an arrow": "const twice = n => n * 2\n\n- Doubles",
+    "inline in a sentence": "Use `const twice = n => n * 2`.",
+    "another label": f"{fenced(JS_RIGHT, 'jsx')}Or:\n{fenced(JS_WRONG)}",
+    "long declaration": "const a = 1,\n  b = 2,\n  c = 3,\n  d = 4,\n  e = 5,\n  f = 6;\nconst twice = (n) => n * b;",
     "both languages": f"So:\n{fenced(JS_RIGHT, 'js')}{fenced(WRONG, 'python')}",
     "else the last": f"First:\n{fenced(JS_WRONG)}Better:\n{fenced(JS_RIGHT)}",
 }
@@ -103,6 +121,19 @@ def test_a_right_function_passes_whatever_surrounds_it(grade, language, answers)
         ),
         ("python", "def twice(n):\n    nonlocal x\n    return 4", "FAIL", "syntax_error"),
         ("python", "def twice(n):\n    return math.floor(n * 2)", "FAIL", "exception"),
+        (
+            "python",
+            "def twice(n):\n    if n:\n        return 4\n   else:\n        return 0",
+            "FAIL",
+            "syntax_error",
+        ),
+        ("python", "def helper(n): return n * 2\ndef twice(n): return helper(n", "FAIL", "syntax_error"),
+        (
+            "python",
+            "def helper(n): return n * 2\ndef double(n):\n    return helper(n",
+            "FAIL",
+            "syntax_error",
+        ),
         ("python", "def twice(n, m):\n    return 4", "FAIL", "wrong_signature"),
         ("python", f"First:\n{fenced(RIGHT)}Better:\n{fenced(WRONG)}", "FAIL", "wrong_result"),
         ("javascript", RIGHT, "NO_FUNCTION", "no_function"),
@@ -124,6 +155,8 @@ def test_nothing_is_repaired_imported_or_chosen_by_running(grade, language, answ
 def test_a_cut_off_answer_is_called_truncated_unless_its_function_is_whole(grade):
     cut, whole = grade("python", "def twice(n):\n    return (", WRONG + "It wor", finish="length")
     assert (cut["cause"], whole["cause"]) == ("truncated", "wrong_result")
+    second_try = f"So:\n{fenced(RIGHT)}Or:\n```\ndef twice(n):\n    total = 0"
+    assert grade("python", second_try, finish="length")["status"] == "PASS"
     assert grade("python", RIGHT, finish="length", starts_in_reasoning=True)["cause"] == "truncated"
 
 

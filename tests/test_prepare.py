@@ -119,6 +119,7 @@ def test_the_templates_of_can_ai_code_work_unchanged(can_ai_code):
         ("t.txt", "{{ Input | shout }}", "t.txt:1: broken template"),
         ("t.txt", "{{ Input.__class__.__mro__ }}", "t.txt: failed on SpareSeats"),
         ("t.txt", "{% include 't.txt' %}", "t.txt: failed on SpareSeats"),
+        ("t.txt", "Write {Signature}", "single braces"),
         ("t.txt", "\n", "t.txt is empty"),
         ("t.json", '[{"role": "user"}]', "t.json: '0.content' is missing"),
         ("t.json", '{"role": "user"}', "expected a list of messages"),

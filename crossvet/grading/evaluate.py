@@ -11,7 +11,7 @@ from pathlib import Path
 
 from crossvet import __version__
 from crossvet.errors import InputError, suggest
-from crossvet.files import StrPath, digest, make_room_for
+from crossvet.files import StrPath, digest, make_room_for, plain_name
 from crossvet.grading.grader import grade
 from crossvet.grading.questions import QuestionFinder
 from crossvet.observer import Observer
@@ -84,6 +84,8 @@ def evaluate(
         )
     path = Path(output) if output else Path(folder or source.parent, eval_name(source, test))
     make_room_for(path)
+    if path.exists() and ((path.samefile(source) and test) or plain_name(path).suffix in (".yaml", ".yml")):
+        raise InputError(f"{path} would be lost if the grades were written there. Choose another --output.")
     tally = _Tally()
 
     if not rerun and _is_graded(path, fingerprint, count):

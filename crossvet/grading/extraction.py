@@ -1,12 +1,14 @@
 """Chooses an answer's solution by reading. Nothing is run, repaired or imported on the model's behalf."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from crossvet.languages.language import Function, Language, Prose, Statement
 from crossvet.languages.markup import FENCE, plain_fences
 from crossvet.suites.suite import Signature
 
+_DRIVER = re.compile(r"(?:main|check|demo|example\w*|(?:run_?)?test\w*)$", re.IGNORECASE)
 _LANGUAGE_LABELS = {"", "python", "python3", "py", "javascript", "js"}
 
 
@@ -25,34 +27,51 @@ class _Placed:
     """Counts the runs of code between fences and prose. It is 0 only if the answer opens with this one."""
 
 
-def extract(answer: str, language: Language, signature: Signature) -> Solution | None:
+def extract(
+    answer: str, language: Language, signature: Signature, was_cut_off: bool = False
+) -> Solution | None:
     """`answer` is without its reasoning. None means that it has no function."""
-    parts = list(language.read(plain_fences(answer)))
-    placed = list(_place(parts))
+    text = plain_fences(answer)
+    solution = _choose(text, language, signature, was_cut_off)
+    if solution is None and "`" in text.replace(FENCE, ""):
+        # A whole function in inline code. Only now, since JavaScript has backticks of its own.
+        inline = _choose(re.sub("`+", f"\n{FENCE}\n", text), language, signature, was_cut_off)
+        return inline if inline and inline.function else None
+    return solution
+
+
+def _choose(text: str, language: Language, signature: Signature, was_cut_off: bool) -> Solution | None:
+    parts = list(language.read(text))
+    # A Markdown heading reads as a comment, but before a fence it is prose.
+    has_heading = bool(parts) and parts[0] == Prose(FENCE) and text.lstrip().startswith("#")
+    placed = list(_place(parts, first_stretch=int(has_heading)))
     definitions = [(each, function) for each in placed for function in each.statement.functions]
     broken = [part for part in parts if isinstance(part, Prose) and part.broken_function]
 
     candidates = [(each, function) for each, function in definitions if function.name == signature.name]
     if not candidates:
         # The helpers of a function that does not parse are not the answer.
-        asked_for = [part for part in broken if part.broken_function == signature.name and "\n" in part.text]
-        if asked_for or (broken and not definitions):
-            return Solution((asked_for or broken)[-1].text, None)
-        candidates = _uncalled(definitions)
+        if asked_for := [part for part in broken if part.broken_function == signature.name]:
+            return Solution(asked_for[-1].text, None)
+        candidates = _uncalled(definitions, broken, signature)
     if not candidates:
-        return None
+        return Solution(broken[-1].text, None) if broken else None
 
-    fitting = [
-        pair for pair in candidates if len(pair[1].parameters) == signature.parameter_count
-    ] or candidates
-    opening = [pair for pair in fitting if pair[0].stretch == 0]
-    chosen, function = (opening or fitting)[-1]
+    preferences: list[Callable[[_Placed, Function], bool]] = [
+        lambda _, function: not function.is_stub,
+        lambda each, _: not (was_cut_off and each.statement is parts[-1]),  # it may parse and still be cut
+        lambda _, function: len(function.parameters) == signature.parameter_count,
+        lambda each, _: each.stretch == 0,
+    ]
+    for prefers in preferences:
+        candidates = [pair for pair in candidates if prefers(*pair)] or candidates
+    chosen, function = candidates[-1]
     needed = _with_dependencies(chosen, function, placed, language)
     return Solution("\n\n".join(each.statement.text for each in needed), function)
 
 
-def _place(parts: Iterable[Statement | Prose]) -> Iterator[_Placed]:
-    stretch, position = 0, 0
+def _place(parts: Iterable[Statement | Prose], first_stretch: int) -> Iterator[_Placed]:
+    stretch, position = first_stretch, 0
     for part in parts:
         if isinstance(part, Statement):
             yield _Placed(part, position, stretch)
@@ -61,15 +80,25 @@ def _place(parts: Iterable[Statement | Prose]) -> Iterator[_Placed]:
             stretch += 1
 
 
-def _uncalled(definitions: Sequence[tuple[_Placed, Function]]) -> list[tuple[_Placed, Function]]:
+def _uncalled(
+    definitions: Sequence[tuple[_Placed, Function]], broken: Sequence[Prose], signature: Signature
+) -> list[tuple[_Placed, Function]]:
     """The functions that no other calls. One that only shows an example does not count as a caller."""
-    real = [pair for pair in definitions if not _is_driver(pair[1])] or list(definitions)
+    real = [
+        (each, function)
+        for each, function in definitions
+        if not _DRIVER.match(function.name) and (function.parameters or not signature.parameter_count)
+    ] or list(definitions)
     called = {name for each, function in real for name in each.statement.uses if name != function.name}
-    return [pair for pair in real if pair[1].name not in called] or real
-
-
-def _is_driver(function: Function) -> bool:
-    return not function.parameters and function.name.lower().startswith(("main", "test"))
+    called_by_broken = {
+        name
+        for part in broken
+        if not _DRIVER.match(part.broken_function or "")
+        for name in re.findall(r"([\w$]++)\(", part.text)
+        if name != part.broken_function
+    }
+    uncalled = [pair for pair in real if pair[1].name not in called] or real
+    return [pair for pair in uncalled if pair[1].name not in called_by_broken]
 
 
 def _with_dependencies(
@@ -94,7 +123,13 @@ def _with_dependencies(
         and function.name in each.statement.uses
         and not each.statement.functions
     ]
-    setup = [each for each in usable if each.statement.is_setup and each.stretch <= chosen.stretch]
+    # An import or a directive after the function belongs to whatever the model went on to write.
+    setup = [
+        each
+        for each in usable
+        if each.statement.is_setup
+        and (each.position < chosen.position or (each.stretch == chosen.stretch and each.statement.uses))
+    ]
     needed = {chosen, *extensions, *setup}
     queue, resolved = sorted(needed, key=lambda each: each.position), {function.name}
     while queue:
@@ -138,6 +173,15 @@ def _nearest(sources: Sequence[_Placed], name: str, chosen: _Placed) -> list[_Pl
     earlier = [stretch for stretch in homes if stretch <= chosen.stretch]
     home = max(earlier) if earlier else min(homes)
     found = [each for each in sources if each.stretch in (home, chosen.stretch)]
+    # Once the name has a value, an assignment after the function is an example's.
+    first = next(each for each in found if name in each.statement.binds)
+    found = [
+        each
+        for each in found
+        if each.position <= max(chosen.position, first.position)
+        or _defines(each, name)
+        or name not in each.statement.binds
+    ]
     # A later definition replaces an earlier one.
     replaced = [each for each in found if each.statement.functions and _defines(each, name)][:-1]
     return [each for each in found if each not in replaced]

@@ -50,7 +50,9 @@ def _grade(row: AnswerRow, question: Question, sandbox: Sandbox, timeout: float)
 
     if not row.answer.strip():
         return nothing("NO_CODE", "no_code")
-    solution = extract(without_reasoning(row.answer, row.starts_in_reasoning), language, question.signature)
+    solution = extract(
+        without_reasoning(row.answer, row.starts_in_reasoning), language, question.signature, was_cut_off
+    )
     if solution is None:
         return nothing("NO_FUNCTION", "no_function")
     if solution.function is None:

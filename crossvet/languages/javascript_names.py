@@ -124,8 +124,10 @@ def _declared(node: Node) -> set[str]:
     for each in _as_it_loads(node):
         if each.type in ("variable_declarator", "class_declaration", *_DECLARED):
             names.update(_pattern_names(_field(each, "name")))
-        elif each.type == "for_in_statement" and each.child_by_field_name("kind"):
+        elif each.type == "for_in_statement":
             names.update(_pattern_names(_field(each, "left")))
+        elif (start := each.child_by_field_name("initializer")) and start.type == "assignment_expression":
+            names.update(_pattern_names(_field(start, "left")))  # a loop's counter, declared or not
     return names
 
 
@@ -156,7 +158,9 @@ def _function(name: str, node: Node) -> Function:
         plain = _field(parameter, "left") if parameter.type == "assignment_pattern" else parameter
         return _text(plain).removeprefix("...")
 
-    return Function(name, tuple(map(label, _parameters(node))))
+    body = _field(node, "body")
+    is_stub = body.type == "statement_block" and all(each.type == "comment" for each in body.named_children)
+    return Function(name, tuple(map(label, _parameters(node))), is_stub)
 
 
 def _functions(node: Node) -> Iterator[Function]:
@@ -166,10 +170,24 @@ def _functions(node: Node) -> Iterator[Function]:
         for binding in node.named_children:
             fields = ("name", "value") if binding.type == "variable_declarator" else ("left", "right")
             name, value = (_field(binding, field) for field in fields)
-            while value.type == "parenthesized_expression":
-                value = value.named_children[0]
-            if name.type == "identifier" and value.type in _EXPRESSED:
-                yield _function(_text(name), value)
+            if name.type == "identifier" and (function := _function_in(value)):
+                yield _function(_text(name), function)
+
+
+def _function_in(value: Node) -> Node | None:
+    """The function that a value stands for: itself, `memoize(f)`'s f, or what `(() => f)()` returns."""
+    while value.type == "parenthesized_expression":
+        value = value.named_children[0]
+    if value.type != "call_expression":
+        return value if value.type in _EXPRESSED else None
+    callee, arguments = _field(value, "function"), _field(value, "arguments").named_children
+    if callee.type == "identifier":
+        return arguments[0] if len(arguments) == 1 and arguments[0].type in _EXPRESSED else None
+    if callee.type != "parenthesized_expression":
+        return None
+    body = _field(callee.named_children[0], "body")
+    returned = (each.named_children for each in body.named_children if each.type == "return_statement")
+    return next((each for values in (*returned, [body]) for each in values if each.type in _EXPRESSED), None)
 
 
 def _exported_function(node: Node) -> Statement | None:

@@ -6,6 +6,7 @@ may end, and tree-sitter only confirms that it parses.
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import tree_sitter
 import tree_sitter_javascript
@@ -41,7 +42,9 @@ _DEFINITION = re.compile(
     | \b(?:const|let|var)\s+([\w$]+)\s*=\s*(?:async\s*)?(?:function\b|\([^()\n]*\)[^=\n]*=>|[\w$]+\s*=>))""",
     re.VERBOSE,
 )
+_UNFINISHED = tuple("=>,+-*/&|?:")
 _MOST_TRIES = 64
+_MOST_FAILURES = 16
 
 
 def read_javascript(text: str) -> Iterator[Statement | Prose]:
@@ -83,14 +86,22 @@ class _Reader:
         """The shortest text from `start` that parses and is not continued, and where it ends."""
         text = self._text
         best: tuple[list[Statement], int] = [], start
-        for _, end in zip(range(_MOST_TRIES), self._possible_ends(start), strict=False):
-            following = self._after_gap(end)
+        failures = 0
+        for end in islice(self._possible_ends(start), _MOST_TRIES):
             if statements := self._parse(text[start:end]):
-                best = statements, end
+                best, failures = (statements, end), 0
+            else:
+                # Prose that starts like code would otherwise be parsed again with each further line.
+                failures += 1 if text[start:end].rstrip().endswith(_UNFINISHED) else 4
             is_closed = text[end - 1] == ";" or text[end] == "\n" or (statements and statements[0].functions)
-            if best[0] and is_closed and not _CONTINUATION.match(text, following):
+            if failures >= _MOST_FAILURES or (best[0] and is_closed and not self._is_continued(end)):
                 break
         return best
+
+    def _is_continued(self, end: int) -> bool:
+        following = self._after_gap(end)
+        is_bullet = self._text.startswith(("-", "*"), following) and "\n\n" in self._text[end:following]
+        return bool(_CONTINUATION.match(self._text, following)) and not is_bullet
 
     def _possible_ends(self, start: int) -> Iterator[int]:
         """Each place outside all brackets and strings that follows a brace or semicolon, or ends a line."""

@@ -11,6 +11,8 @@ from crossvet.sandbox.program import Program
 class Function:
     name: str
     parameters: tuple[str, ...]
+    is_stub: bool = False
+    """Its body does nothing, as where an explanation quotes the signature."""
 
 
 @dataclass(frozen=True, eq=False)

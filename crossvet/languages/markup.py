@@ -4,27 +4,33 @@ import re
 
 FENCE = "```"
 
-_REASONING = re.compile(r"(?P<tag><(?P<closes>/?)think(?:ing)?>)")
-_WRAPPING = re.compile(
-    r"""
-      (?P<fence>(?:`{3,}+|^[ \t]*~{3,}+)(?:[ \t]*(?:python3?|py|javascript|js)\b)?)
-    | \[/?(?:PYTHON|JAVASCRIPT|JS|CODE|INST|TESTS?)\]
-    | </?(?:code|pre|script|python|javascript|answer|s)(?:[ ][^<>\n]{0,80})?>
-    | <[|\uff5c][^<>\n]{1,40}[|\uff5c]>
-    | <(?:EOT|eos|end_of_turn|fim[_-]\w{1,12}|file_sep|MID|PRE|SUF|unk|pad)>
-    """,
-    re.VERBOSE | re.MULTILINE,
+_REASONING = re.compile(r"(?P<tag>^ ?<think(?:ing)?>|(?P<closes></think(?:ing)?>))", re.MULTILINE)
+_SPECIAL_TOKEN = (
+    r"<[|\uff5c][^<>\n]{1,40}[|\uff5c]>"
+    r"|<(?:/?s|EOT|eos|end_of_turn|fim[_-]\w{1,12}|file_sep|MID|PRE|SUF|unk|pad)>"
 )
-_STRING = r"""(?<!\w)[rbfu]{0,2}(?:"(?:\\.|[^"\\\n]){0,200}+"|'(?:\\.|[^'\\\n]){0,200}+')"""
-_STRING_OR_REASONING = re.compile(f"{_STRING}|{_REASONING.pattern}")
-_STRING_OR_MARKUP = re.compile(f"{_STRING} | (?P<markup>{_WRAPPING.pattern})", _WRAPPING.flags)
+_WRAPPING = rf"""
+      (?P<fence>(?:`{{3,}}+|^[ \t]*~{{3,}}+)(?:[\w+-]{{1,12}}$|[ \t]*(?:python3?|py|javascript|js)\b)?)
+    | ^[ ]?(?:python|javascript|js)[ ]+(?=(?:import|from|def|const|let|var|function)[ ]|\#|//)
+    | (?<![\w\])])\[(?:PYTHON|JAVASCRIPT|JS|CODE|INST|TESTS?)\] | \[/[A-Z]{{2,10}}\]
+    | </?(?:(?:code|pre|script)(?:[ ][^<>\n]{{0,80}})?|python|javascript|answer)>
+    | (?P<token>{_SPECIAL_TOKEN})
+"""
+# Inside a string or a comment, markup is only text.
+_QUOTED = (
+    r"""(?<!\w)[rbfu]{0,2}(?:"(?:\\.|[^"\\\n]){0,200}+"|'(?:\\.|[^'\\\n]){0,200}+')"""
+    r"|(?<=[ \t]{2})(?:\#|//)[ ].*"
+)
+_QUOTED_OR_REASONING = re.compile(f"{_QUOTED}|{_REASONING.pattern}", re.MULTILINE)
+_QUOTED_OR_MARKUP = re.compile(f"{_QUOTED} | (?P<markup>{_WRAPPING})", re.VERBOSE | re.MULTILINE)
+_CLOSING_BRACE = re.compile(r"\s{0,8}\}")
 
 
 def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
     """An unclosed `<think>` runs to the end, and a lone `</think>` closes one that the prompt opened."""
     kept, position, is_reasoning = "", 0, starts_in_reasoning
     while True:
-        tags = (_REASONING if is_reasoning else _STRING_OR_REASONING).finditer(answer, position)
+        tags = (_REASONING if is_reasoning else _QUOTED_OR_REASONING).finditer(answer, position)
         tag = next((tag for tag in tags if tag["tag"] and (tag["closes"] or not is_reasoning)), None)
         if tag is None:
             return kept if is_reasoning else kept + answer[position:]
@@ -37,17 +43,19 @@ def plain_fences(answer: str) -> str:
     """Each fence, code tag and special token becomes a bare fence on a line of its own.
 
     Models leave fences unclosed, double them and put code beside them, so all that a fence can be trusted
-    to say is that one stretch of text ends here. Inside a quoted string it is only text.
+    to say is that one stretch of text ends here.
     """
     answer = answer.replace("\r\n", "\n").replace("\r", "\n")
 
     def replace(match: re.Match[str]) -> str:
         if not match["markup"]:
             return match[0]
+        if match["token"] and _CLOSING_BRACE.match(answer, match.end()):
+            return ""  # the end of a filled-in middle, before the template's own brace
         before = answer[max(match.start() - 80, 0) : match.start()].rpartition("\n")[2]
         ends_line = answer[match.end() : match.end() + 1] in ("", "\n")
         if match["fence"] and not before.strip() and ends_line:
             return match[0].replace("~", "`")  # left as it is, since it may be part of a docstring
         return f"\n{FENCE}\n"
 
-    return _STRING_OR_MARKUP.sub(replace, answer)
+    return _QUOTED_OR_MARKUP.sub(replace, answer)

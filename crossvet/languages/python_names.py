@@ -60,7 +60,14 @@ def _functions(statement: ast.stmt) -> Iterator[Function]:
             | ast.Assign([ast.Name(name)], ast.Lambda(arguments))
             | ast.AnnAssign(ast.Name(name), _, ast.Lambda(arguments))
         ):
-            yield Function(name, tuple(_parameters(arguments)))
+            body = getattr(statement, "body", None)
+            yield Function(name, tuple(_parameters(arguments)), bool(body and all(map(_does_nothing, body))))
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Pass) or (
+        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant | ast.Name)
+    )
 
 
 def _parameters(arguments: ast.arguments) -> list[str]:

@@ -25,6 +25,8 @@ _BLANK_LINES = re.compile(r"(?:[ \t]*(?:\#[^\n]*)?\n)*+")
 _INDENT = re.compile(r"[ \t]*")
 _COMPOUND = re.compile(r"(?:async|class|def|for|if|match|try|while|with)\b|@")
 _CLAUSE = re.compile(r"(?:elif\b|except\b|(?:else|finally)\s*:)")
+_SENTENCE = re.compile(r"[A-Z][a-z']*[,:]? [\w`]|[-*]+ ?\w|\d+\. ")
+_DECORATORS = re.compile(r"(?:[ \t]*@.*\n\s*){20}")
 _DEFINITION = re.compile(r"(?:async\s+)?\bdef\s+(\w+)\s*\(")
 
 
@@ -72,7 +74,7 @@ class _Reader:
     def _ends(self, column: int, first: int) -> list[int]:
         text = self._text
         end = self._logical_line_end(first)
-        if not _COMPOUND.match(text, first):
+        if not _COMPOUND.match(text, first) or _DECORATORS.match(text, first):  # a model stuck in a loop
             return [end]
         decorating, body_column = text.startswith("@", first), 0
         shorter: list[int] = []
@@ -85,9 +87,7 @@ class _Reader:
                 decorating, body_column = text.startswith("@", word), 0
             elif depth <= column:
                 break
-            elif (
-                depth < body_column and not shorter and not _parse(text[word : self._logical_line_end(word)])
-            ):
+            elif depth < body_column and not shorter and _SENTENCE.match(text, word):
                 shorter.append(end)
             body_column = body_column or (depth if depth > column else 0)
             end = self._logical_line_end(word)

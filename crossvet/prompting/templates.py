@@ -1,5 +1,6 @@
 """Jinja2 templates, checked for unknown variables before anything is rendered."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -60,6 +61,11 @@ class PromptTemplate:
             ]
         else:
             self._body = TextTemplate(source, str(path), variables)
+        if (
+            re.search(rf"(?<!\{{)\{{({'|'.join(map(re.escape, variables))})\}}", source)
+            and "{{" not in source
+        ):
+            raise InputError(f"{path}: single braces fill nothing in. Write a variable as {{{{Signature}}}}.")
 
     def render(self, values: Mapping[str, str]) -> Prompt:
         if isinstance(self._body, TextTemplate):

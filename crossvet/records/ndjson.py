@@ -23,7 +23,7 @@ _MADE_BY: dict[type[Row], tuple[str, str]] = {
 
 
 def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
-    fields = parse_json(text, path, line)
+    fields = None if text.strip() in ("[", "{") or text.startswith("[") else parse_json(text, path, line)
     if not isinstance(fields, dict):
         raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
     marker, command = _MADE_BY[kind]

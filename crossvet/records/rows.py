@@ -136,6 +136,11 @@ class AnswerRow(Row):
     params: Any = None  # can-ai-code's files hold a string here
     run: Run | None = None
 
+    @field_validator("error", mode="before")
+    @classmethod
+    def _accept_a_bare_message(cls, error: object) -> object:
+        return ({"message": error} if error else None) if isinstance(error, str) else error
+
 
 class CheckResult(Record):
     """Holds the check's `eq` or `eq-any` too."""

@@ -19,6 +19,8 @@ class _Entry(BaseModel):
     Signature: str
     Input: str
     Output: str
+    Fact: str | None = None
+    Description: str | None = None
     Checks: dict[str, Check] = Field(min_length=1)
     Solution: dict[Annotated[str, AfterValidator(language_name)], str] = {}
 
@@ -66,6 +68,9 @@ def _question(name: str, fields: object, place: str) -> Question:
     if (signature := Signature.parse(entry.Signature)) is None:
         raise InputError(f"{place}: 'Signature' is not of the form name(a, b). Add the brackets.")
     text_fields = {key: str(value) for key, value in entry if isinstance(value, str | int | float)}
+    for key in entry.model_extra or {}:
+        if key.capitalize() in _Entry.model_fields:
+            raise InputError(f"{place}: unknown key '{key}'. Did you mean '{key.capitalize()}'?")
     if taken := sorted(text_fields.keys() & _ROW_FIELDS):
         raise InputError(f"{place}: crossvet uses the field '{taken[0]}' itself. Rename it.")
     return Question(name, signature, text_fields, tuple(entry.Checks.values()), entry.Solution)

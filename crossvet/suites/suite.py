@@ -49,6 +49,10 @@ class Check(BaseModel):
                     raise ValueError(f"unknown name '{name}'; a check has {known}")
                 case ast.Attribute(ast.Name("f"), attribute) if attribute not in _FUNCTION_ATTRIBUTES:
                     raise ValueError(f"f has no '{attribute}', only {', '.join(_FUNCTION_ATTRIBUTES)}")
+                case ast.Attribute(ast.Subscript(ast.Attribute(ast.Name("f"), "args")), attribute) if (
+                    attribute != "name"
+                ):
+                    raise ValueError(f"a parameter has no '{attribute}', only name")
                 case ast.Lambda() | ast.NamedExpr() | ast.Starred():
                     raise ValueError("a check may not use lambda, := or *")
                 case ast.Call(ast.Attribute(ast.Name("f")), _, [_, *_]):

@@ -97,7 +97,7 @@ TraysNeeded:
 TopUpTanks:
   Signature: top_up_tanks(levels, extra)
   Input: with a list of numbers and a number
-  Output: a list with extra added to each level, but no level above 80
+  Output: a list with extra added to each level, where a result above 80 becomes 80
   Description: A map with a cap.
   Checks:
     below: {assert: "f.call([10, 20], 5)", eq: [15, 25]}

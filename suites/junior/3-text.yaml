@@ -121,7 +121,7 @@ KnitStitches:
   Input: with a string of steps parted by spaces, such as "k3 p y2"
   Output: >-
     the number of stitches made. A step is a letter and a count, which is 1 if left out.
-    "k" and "p" make one stitch for each count, "y" makes two, and any other letter makes none
+    "k" and "p" make one stitch for each count, "y" makes two for each count, and any other letter makes none
   Description: A tiny notation with optional counts.
   Checks:
     counts: {assert: "f.call('k3 p2')", eq: 5}

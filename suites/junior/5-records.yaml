@@ -1,6 +1,6 @@
 PantryShortfall:
   Signature: pantry_shortfall(recipe, pantry)
-  Input: with two dictionaries from ingredient to amount
+  Input: with two dictionaries (plain objects) from ingredient to amount
   Output: a dictionary of how much more is needed of each ingredient that the pantry has too little of
   Description: Missing keys, and leaving keys out.
   Checks:
@@ -52,7 +52,7 @@ ToolsStillOut:
 
 QuizWinner:
   Signature: quiz_winner(teams)
-  Input: with a list of dictionaries that have the keys "name", "score" and "hints"
+  Input: with a list of dictionaries (plain objects) that have the keys "name", "score" and "hints"
   Output: >-
     the name of the team with the most points, where each hint takes 3 off the score. A tie goes to
     the team with more hints, and then to the earlier team. With no teams, the result is "nobody"
@@ -87,7 +87,7 @@ QuizWinner:
 
 ForwardedDesk:
   Signature: forwarded_desk(forwards, desk)
-  Input: with a dictionary from a desk to the desk that it forwards calls to, and a desk
+  Input: with a dictionary (plain object) from a desk to the desk that it forwards calls to, and a desk
   Output: the desk at which a call ends after following every forward, or "loop" if it never ends
   Description: Following links, with a cycle that may not include the start.
   Checks:
