@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crossvet.analysis.compare import compare
+    from crossvet.analysis.probe import probe
     from crossvet.decoding.params import Params
     from crossvet.decoding.params_file import load_params
     from crossvet.engine.protocol import Target
@@ -33,6 +34,7 @@ __all__ = [
     "interview",
     "load_params",
     "prepare",
+    "probe",
 ]
 
 # Imported on first use: `--help` must be quick, and the sandbox imports this package without its
@@ -48,6 +50,7 @@ _MODULES = {
     "interview": "interviewing.interview",
     "load_params": "decoding.params_file",
     "prepare": "prompting.prepare",
+    "probe": "analysis.probe",
 }
 
 

@@ -13,7 +13,7 @@ class Observer:
         """Something that explains a wait or a choice."""
 
     def begin(self, label: str, total: int) -> None:
-        """Work on `total` answers starts."""
+        """Work starts on `total` items, usually answers."""
 
     def advance(self, answers: float) -> None:
         """This many more answers are done. An answer still being written counts in part."""

@@ -1,12 +1,15 @@
 """CTranslate2, in process."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from crossvet.decoding.ledger import Support, approximated, emulated, native, unsupported
+from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
 from crossvet.decoding.params import Params
 from crossvet.engine.common import check_quant, core_claims
+from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
+
+from .cuda import ctranslate2_finding
 
 _FIRST_TOKEN = (
     "counts the prompt except its first token; since models do not write BOS, that shows only on a prompt "
@@ -40,7 +43,10 @@ class CTranslate2Runtime:
             ),
             "top_k": native(sampling_topk=max(params.top_k, 0)),
             "top_p": native(sampling_topp=params.top_p),
-            "min_p": unsupported("CTranslate2 has no min_p"),
+            **dict.fromkeys(
+                ("min_p", "presence_penalty", "frequency_penalty"),
+                unsupported("CTranslate2 lacks it, and lets nothing change its logits"),
+            ),
             "repetition_penalty": _repetition_penalty(params),
             "repeat_last_n": approximated("CTranslate2 has no window, so the whole context is penalised"),
             "no_repeat_ngram_size": _ngram_ban(params),
@@ -57,12 +63,19 @@ class CTranslate2Runtime:
             claims["do_sample"] = unsupported("crossvet does not sample beams on CTranslate2")
         return claims
 
-    def open(self, target: Target) -> Engine:
+    def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
         check_quant(target, self.name, ("int8", "int16"))
         require("ctranslate2", "ctranslate2", "transformers")
         from .ctranslate2_engine import CTranslate2Engine
 
-        return CTranslate2Engine(target)
+        return CTranslate2Engine(target, ledgers)
+
+    def diagnose(self) -> Iterator[Finding]:
+        yield (engine := package_finding("ctranslate2", "ctranslate2", "transformers"))
+        if not engine.fix:
+            import ctranslate2
+
+            yield ctranslate2_finding(ctranslate2.get_cuda_device_count())
 
 
 # Unless the prompt is part of the result, CTranslate2's penalties skip as much of it as the batch's

@@ -13,29 +13,30 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.common import DTYPES, choose_device
-from crossvet.engine.hub import loading, locate
+from crossvet.engine.hub import loading
+from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
-from crossvet.engine.tokenizer import HubTokenizer
+from crossvet.errors import InputError
 
 from .ctranslate2_conversion import converted
+from .cuda import ctranslate2_finding
 
 
-class CTranslate2Engine:
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._device, self._device_index = choose_device(target, ctranslate2.get_cuda_device_count())
-        self._files = locate(target.model, target.revision)
-        self.revision = self._files.revision
-        self.tokenizer = HubTokenizer(target, self._files)
-        self.context = self.tokenizer.context
+class CTranslate2Engine(HubEngine):
+    def __init__(self, target: Target, ledgers: Sequence[Ledger]) -> None:
+        gpu_count = ctranslate2.get_cuda_device_count()
+        self._device, self._device_index = choose_device(target, gpu_count)
+        if self._device == "cuda" and (finding := ctranslate2_finding(gpu_count)).fix:
+            raise InputError(f"{finding.found}. {finding.fix}")
+        super().__init__(target)
         self._generator: Any = None
 
     def load(self) -> Loaded:
-        target = self._target
+        target = self.target
         dtype = DTYPES.get(target.dtype)
         compute_type = "_".join(filter(None, (target.quant, dtype)))
         compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
-        folder = converted(self._files, compute_type == "float32", target.trust_remote_code)
+        folder = converted(self.files, compute_type == "float32", target.trust_remote_code)
         options = {"device_index": self._device_index, "compute_type": compute_type, **target.info}
         with loading(target.model, "Check that this device has that --dtype and --quant, and --info."):
             self._generator = ctranslate2.Generator(str(folder), self._device, **options)
@@ -60,11 +61,14 @@ class CTranslate2Engine:
             # CTranslate2 takes one pair of limits for a batch, and they may count the prompt.
             if arguments["include_prompt_in_result"] and (params.beams or params.min_new_tokens):
                 return length
+            # Among prompts of several lengths, it holds the wrong beams to the minimum length.
+            if params.beams and params.min_new_tokens:
+                return length
             # A one-token prompt makes the others in its batch echo theirs.
             return length == 1, request.max_new_tokens if params.beams else None
 
         run = self._search if params.beams else self._decode
-        size = max((self._target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
+        size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
         return in_batches(requests, size, lambda batch: run(batch, arguments), group)
 
     def close(self) -> None:
@@ -93,7 +97,7 @@ class CTranslate2Engine:
             if step.step < _forced(request, arguments):
                 return False
             answer.append(step.token_id)
-            if is_over := request.on_token(step.token_id) or step.is_last:
+            if is_over := request.watcher.token(step.token_id) or step.is_last:
                 ended.put(Completion(request, [answer], time.monotonic() - started))
             return bool(is_over)
 

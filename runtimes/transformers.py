@@ -1,19 +1,22 @@
 """Hugging Face transformers, in process."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from crossvet.decoding.ledger import Support, emulated, native
+from crossvet.decoding.ledger import Ledger, Support, emulated, native
 from crossvet.decoding.params import Params
 from crossvet.engine.common import check_quant, core_claims
+from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
+
+from .cuda import torch_finding
 
 
 class TransformersRuntime:
     name = "transformers"
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
-        "trust_remote_code",
+        *("trust_remote_code", "adapter", "gpusplit"),
     )
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
@@ -39,9 +42,18 @@ class TransformersRuntime:
             "num_return_sequences": native(num_return_sequences=params.num_return_sequences),
         }
 
-    def open(self, target: Target) -> Engine:
-        check_quant(target, self.name, ())
+    def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
+        check_quant(target, self.name, ("int8", "nf4", "fp4"))
         require("transformers", "torch", "transformers", "accelerate")
+        require("lora", *(["peft"] if target.adapter else []))
+        require("bitsandbytes", *(["bitsandbytes"] if target.quant else []))
         from .transformers_engine import TransformersEngine
 
         return TransformersEngine(target)
+
+    def diagnose(self) -> Iterator[Finding]:
+        yield (engine := package_finding("transformers", "transformers", "torch", "accelerate"))
+        yield package_finding("lora", "peft", subject="transformers --adapter")
+        yield package_finding("bitsandbytes", "bitsandbytes", subject="transformers --quant")
+        if not engine.fix:
+            yield torch_finding()

@@ -9,10 +9,11 @@ import transformers
 
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
-from crossvet.engine.common import DTYPES, choose_device
-from crossvet.engine.hub import loading, locate
+from crossvet.engine.common import DTYPES, choose_device, gpu_shares
+from crossvet.engine.hub import loading
+from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
-from crossvet.engine.tokenizer import HubTokenizer
+from crossvet.errors import InputError
 
 from .transformers_cache import keep_rows
 from .transformers_logits import Penalties, SeededDraw
@@ -21,40 +22,49 @@ _BEAM_ARGUMENTS = ("num_beams", "length_penalty", "num_return_sequences")
 _SAMPLING_ARGUMENTS = ("temperature", "top_k", "top_p", "min_p")
 
 
-class TransformersEngine:
+class TransformersEngine(HubEngine):
     def __init__(self, target: Target) -> None:
-        self._target = target
-        kind, index = choose_device(target, torch.cuda.device_count())
+        gpu_count, self._shares = torch.cuda.device_count(), gpu_shares(target)
+        kind, index = choose_device(target, gpu_count)
+        if len(self._shares) > (gpu_count if kind == "cuda" else 0):
+            raise InputError(
+                f"--gpusplit names {len(self._shares)} GPUs, but fewer are in use. Leave it out."
+            )
         self._device = "cpu" if kind == "cpu" else f"cuda:{index}"
-        self._files = locate(target.model, target.revision)
-        self.revision = self._files.revision
-        self.tokenizer = HubTokenizer(target, self._files)
-        self.context = self.tokenizer.context
+        super().__init__(target)
         self._model: Any = None
 
     def load(self) -> Loaded:
-        target = self._target
+        target = self.target
         # transformers would take the checkpoint's bfloat16, which is slower on a CPU and rounds differently.
         dtype = DTYPES.get(target.dtype, "float32" if self._device == "cpu" else "auto")
-        options = {"dtype": dtype, "device_map": self._device, **target.info}
+        options: dict[str, Any] = {"dtype": dtype, "device_map": self._device}
+        if self._shares:
+            memory = {index: int(share * 2**30) for index, share in enumerate(self._shares)}
+            options |= {"device_map": "auto", "max_memory": memory}
+        if target.quant:
+            options["quantization_config"] = _quantisation(target.quant, dtype)
         with loading(target.model, "Check that it is a causal language model for transformers, and --info."):
             self._model = transformers.AutoModelForCausalLM.from_pretrained(
-                self._files.name,
-                revision=self._files.commit,
+                self.files.name,
+                revision=self.files.commit,
                 trust_remote_code=target.trust_remote_code,
-                **options,
+                **options | dict(target.info),
             )
+        if adapter := self.adapter_folder():
+            with loading(str(target.adapter), "Check that it is a LoRA adapter for this model."):
+                self._model.load_adapter(adapter)
         # `generate` fills in whatever a call leaves out from the model's own generation_config.json.
         self._model.generation_config = transformers.GenerationConfig()
         return Loaded(
             device=str(self._model.device),
-            dtype=str(self._model.dtype).removeprefix("torch."),
+            dtype="_".join(filter(None, (target.quant, str(self._model.dtype).removeprefix("torch.")))),
             versions={"transformers": transformers.__version__, "torch": str(torch.__version__)},
         )
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         params = ledger.params
-        size = self._target.batch_size or DEFAULT_BATCH_SIZE
+        size = self.target.batch_size or DEFAULT_BATCH_SIZE
         if not params.beams:
             return in_batches(requests, size, lambda batch: self._decode(batch, ledger))
         # Sampled beams draw from torch's one global generator, so each prompt needs it to itself.
@@ -135,6 +145,15 @@ class TransformersEngine:
         }
 
 
+def _quantisation(quant: str, dtype: str) -> Any:
+    if quant == "int8":
+        return transformers.BitsAndBytesConfig(load_in_8bit=True)
+    compute_type = "float16" if dtype == "auto" else dtype
+    return transformers.BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type=quant, bnb_4bit_compute_dtype=compute_type
+    )
+
+
 class _UntilOneEnds:
     """Records each row's tokens, and ends `generate` as soon as one answer is over.
 
@@ -157,6 +176,6 @@ class _UntilOneEnds:
                 self._answers.items(), input_ids[:, -1].tolist(), strict=True
             ):
                 answer.append(token)
-                if request.on_token(token):
+                if request.watcher.token(token):
                     self.ended.append(request)
         return torch.full((len(input_ids),), bool(self.ended), device=input_ids.device)

@@ -7,12 +7,7 @@ found() { works .venv/node/bin/node || works node; }
 found && exit 0
 
 # conda-forge comes first, since it needs no root and changes nothing outside the checkout.
-for conda in micromamba mamba conda; do
-    command -v "$conda" >/dev/null || continue
-    echo "Installing Node.js from conda-forge into .venv/node" >&2
-    "$conda" create --yes --quiet --prefix "$PWD/.venv/node" --override-channels -c conda-forge nodejs >&2
-    found && exit 0
-done
+sh scripts/conda-create.sh .venv/node nodejs && found && exit 0
 
 if command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
     echo "Installing Node.js with apt-get" >&2

@@ -61,7 +61,7 @@ def test_a_crash_keeps_the_answers_and_the_same_call_goes_on(llama, prompts, tmp
     params = {"temperature": 1, "max_new_tokens": 6}
     with monkeypatch.context() as patch:
         crash_after(patch, 2)
-        with pytest.raises(CrossvetError, match=r"device fell over\. 2 answers are safe"):
+        with pytest.raises(CrossvetError, match=r"device fell over.*\n2 answers are safe"):
             crossvet.interview(prompts, llama, params=params, output=output)
     (partial,) = tmp_path.glob("*.partial")
     saved = read(partial)

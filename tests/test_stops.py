@@ -1,9 +1,13 @@
+from functools import partial
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from crossvet import load_params
 from crossvet.decoding.stops import StopMatcher, opens_reasoning
+from crossvet.interviewing.watching import _defines
+from crossvet.records.rows import PromptRow
 
 
 def kept(pieces, reasoning=False, **keys):
@@ -49,3 +53,28 @@ def test_the_cut_does_not_depend_on_how_the_text_is_split(pieces, stops):
     assert kept(pieces, stop=stops) == kept([text], stop=stops) == kept(text, stop=stops)
     if "<think>" not in text:
         assert not any(stop in kept(pieces, stop=stops) for stop in stops)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Here:\n```python\ndef twice(n):\n    return 1\n```", "\nIt doubles.\n```\nx\n```"),
+        (
+            "```\npip install it\n```\ndef twice(n): pass\n"
+            "```\ndef other(): pass\n```\n````py\ndef twice(n): pass\n````",
+            "\nMore",
+        ),
+        ('```\ndef twice(n):\n    """\n    ```\n    twice(1)\n    ```\n    """\n```', "\n"),
+        (
+            "<think>```\ndef twice(n): pass\n```</think>1. So:\n    ```\n    def twice(n): pass\n    ```",
+            " done",
+        ),
+        ("```\ndef twice(n): return (\n```\nThat was broken.", ""),
+    ],
+)
+def test_stop_after_code_waits_for_a_closed_block_with_the_function(before, after):
+    row = PromptRow(name="Q", language="python", prompt="", Signature="twice(n)")
+    for pieces in (before + after, [before + after]):
+        matcher = StopMatcher(load_params({"stop_after_code": True}), False, partial(_defines, row))
+        assert any(map(matcher.add, pieces)) == bool(after)
+        assert matcher.text[: matcher.cut] == before

@@ -1,17 +1,18 @@
 """Random-weight models that load in a moment, and plain transformers as the reference for them."""
 
+import json
 from functools import cache
 
 import torch
 import transformers
+from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-TEXT = (
-    "def total(prices): return sum(price for price in prices if price > 0) "
-    "function label(wing, room) { return wing + room; } "
-    "the quick grey goat jumps over a lazy fox, and the user asks the assistant to write it down. "
-)
+from crossvet.conformance.model import TEXT
+from helpers import REAL_MODEL
+
 PROMPTS = ["def", "the goat jumps over the", TEXT * 2, "function label(wing, room) {", TEXT[:90]]
+LORA_RANK = 8
 CHAT_TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
     "{% if add_generation_prompt %}assistant:{{ opening | default('') }}{% endif %}"
@@ -97,6 +98,27 @@ def _save(folder, kind, config, tokenizer, seed):
     return folder
 
 
+def make_lora(model, folder):
+    """An adapter for the first layer's values, and a copy of the model with it merged in."""
+    network = transformers.AutoModelForCausalLM.from_pretrained(model)
+    layer = "model.layers.0.self_attn.v_proj"
+    weight = network.get_submodule(layer).weight.data
+    torch.manual_seed(0)
+    down, up = torch.randn(LORA_RANK, weight.shape[1]) / 4, torch.randn(weight.shape[0], LORA_RANK) / 4
+    weight += up @ down
+    network.save_pretrained(merged := folder / "merged")
+    load(model)[1].save_pretrained(merged)
+
+    (adapter := folder / "adapter").mkdir()
+    config = {"peft_type": "LORA", "r": LORA_RANK, "lora_alpha": LORA_RANK, "target_modules": ["v_proj"]}
+    (adapter / "adapter_config.json").write_text(json.dumps(config | {"layers_to_transform": [0]}))
+    tensors = {
+        f"base_model.model.{layer}.lora_{side}.weight": part for side, part in (("A", down), ("B", up))
+    }
+    save_file(tensors, adapter / "adapter_model.safetensors")
+    return adapter, merged
+
+
 @cache
 def load(model):
     network = transformers.AutoModelForCausalLM.from_pretrained(model, dtype="float32")
@@ -114,3 +136,21 @@ def plain_transformers(model, prompt, **arguments):
     end = network.generation_config.eos_token_id
     sequences = output[:, inputs["input_ids"].shape[1] :].tolist()
     return [tokens[: tokens.index(end)] if end in tokens else tokens for tokens in sequences]
+
+
+REAL_PROMPTS = [
+    [{"role": "user", "content": "Write a Python function that halves a number."}],
+    [{"role": "user", "content": f"Explain this text, then write it again in JavaScript: {TEXT * 2}"}],
+    "def spare_seats(capacity, booked):\n    pass\n\ndef",
+    [{"role": "user", "content": "Hi"}],
+]
+
+
+def assert_real_tokens(ask, target, runtime, keys):
+    """The real model gives the tokens and text of plain transformers."""
+    params = {"max_new_tokens": 32, **keys}
+    expected = [plain_transformers(REAL_MODEL, prompt, **params)[0] for prompt in REAL_PROMPTS]
+    rows = ask(target, runtime, REAL_PROMPTS, params)
+    assert [row["token_ids"] for row in rows] == expected
+    assert [row["answer"] for row in rows] == [load(REAL_MODEL)[1].decode(ids) for ids in expected]
+    return rows

@@ -28,6 +28,7 @@ def quieten_libraries() -> None:
     logger = logging.getLogger("crossvet")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
+    logging.getLogger("stamina").setLevel(logging.ERROR)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
@@ -70,7 +71,7 @@ class ConsoleObserver(Observer):
             speed_estimate_period=300,
             redirect_stdout=False,
         )
-        self._bar = bar, bar.add_task(printable(f"{label}: {total} answers"), total=total)
+        self._bar = bar, bar.add_task(printable(label), total=total)
         bar.start()
 
     def advance(self, answers: float) -> None:

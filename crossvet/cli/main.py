@@ -5,16 +5,18 @@ import click
 from crossvet import __version__
 from crossvet.cli.base import Group, debug_option
 from crossvet.cli.compare import compare
+from crossvet.cli.doctor import doctor
 from crossvet.cli.evaluate import evaluate
 from crossvet.cli.interview import interview
 from crossvet.cli.params import params
 from crossvet.cli.prepare import prepare
+from crossvet.cli.probe import probe
 from crossvet.cli.run import run
 
 
 @click.group(
     cls=Group,
-    commands=[run, prepare, interview, evaluate, compare, params],
+    commands=[run, prepare, interview, evaluate, compare, params, probe, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="crossvet")

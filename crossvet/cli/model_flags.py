@@ -55,7 +55,12 @@ info_option = click.option("--info", metavar="JSON", callback=_json_object, help
 
 model_options = options(
     click.option(
-        "--model_name", "--model", "model", required=True, metavar="MODEL", help="A hub name or a folder."
+        "--model_name",
+        "--model",
+        "model",
+        required=True,
+        metavar="MODEL",
+        help="A hub name, a folder, a GGUF file or REPO:Q4_K_M.",
     ),
     click.option("--runtime", default="transformers", metavar="NAME", help="The engine to run it on."),
     click.option("--revision", metavar="REF", help="A branch, tag or commit on the hub."),
@@ -64,7 +69,7 @@ model_options = options(
     click.option("--dtype", default="auto", metavar="TYPE", help="auto (fp32 on a CPU), fp32, fp16 or bf16."),
     click.option("--quant", metavar="TYPE", help="Quantise on loading, such as int8. A dtype works too."),
     click.option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]"),
-    click.option("--gpusplit", metavar="A,B", help="Spread the model over GPUs."),
+    click.option("--gpusplit", metavar="A,B", help="The GiB to use on each GPU."),
     click.option("--context", type=_count, metavar="N", help="The context length.  [default: the model's]"),
     click.option("--batch-size", type=_count, metavar="N", help="The most answers in flight."),
     info_option,

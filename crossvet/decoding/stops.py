@@ -1,8 +1,12 @@
 """Finds where an answer stops, however its text is split into tokens."""
 
+import re
+from collections.abc import Callable
+
 from crossvet.decoding.params import Params
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_OPENING_FENCE = re.compile(r"(?<!`)(`{3,}+)[^`\n]*\n")
 
 
 def opens_reasoning(prompt: str) -> bool:
@@ -13,7 +17,12 @@ def opens_reasoning(prompt: str) -> bool:
 class StopMatcher:
     """Takes an answer piece by piece. The stop that is complete first wins; none counts in reasoning."""
 
-    def __init__(self, params: Params, reasoning: bool = False) -> None:
+    def __init__(
+        self, params: Params, reasoning: bool = False, is_solution: Callable[[str], bool] = bool
+    ) -> None:
+        """`is_solution` judges a closed code block, for `stop_after_code`."""
+        self._is_solution = is_solution if params.stop_after_code else None
+        self._read_up_to = 0  # the end of the last closed block
         self.text = ""
         self.cut: int | None = None
         self._stop_texts = params.stop
@@ -31,6 +40,8 @@ class StopMatcher:
             self._match_text(seen)
             if token is not None and self.cut is None:
                 self._match_token(token, seen)
+            if self._is_solution and "`" in piece and not self._reasoning:
+                self._match_code(self._is_solution)
         return self.cut is not None
 
     @property
@@ -66,6 +77,20 @@ class StopMatcher:
         if not self._reasoning:
             starts = (self._token_starts[-len(stop)] for stop in self._stop_tokens if self._ends_with(stop))
             self.cut = min((start for start in starts if start >= self._since), default=None)
+
+    def _match_code(self, is_solution: Callable[[str], bool]) -> None:
+        text = self.text[: self.cut]
+        while opening := _OPENING_FENCE.search(text, max(self._since, self._read_up_to)):
+            # A fence that is indented as code is part of a docstring.
+            column = opening.start() - text.rfind("\n", 0, opening.start()) - 1
+            indent = column if text[opening.start() - column : opening.start()].isspace() else 0
+            closing = re.compile(rf"\n {{0,{indent + 3}}}{opening[1]}").search(text, opening.end() - 1)
+            if not closing:
+                return
+            self._read_up_to = closing.end()
+            if is_solution(text[opening.end() : closing.start()]):
+                self.cut = closing.end()
+                return
 
     def _ends_with(self, tokens: tuple[int, ...]) -> bool:
         return tuple(self._tokens[-len(tokens) :]) == tokens

@@ -1,10 +1,24 @@
-"""Batches for engines that run a fixed set of prompts at a time."""
+"""Two ways to keep an engine busy: fixed batches, and requests in flight side by side."""
 
+import logging
+import queue
+import re
+import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from crossvet.engine.protocol import Completion, Request
+from crossvet.records.rows import Failure
 
 DEFAULT_BATCH_SIZE = 32
+
+_log = logging.getLogger("crossvet")
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|(can't|cannot|failed to|unable to) allocate|bad_alloc|ALLOC_FAILED", re.IGNORECASE
+)
+
+
+def says_out_of_memory(message: str) -> bool:
+    return bool(_OUT_OF_MEMORY.search(message))
 
 
 def in_batches(
@@ -15,11 +29,63 @@ def in_batches(
 ) -> Iterator[Completion]:
     """Run prompts of like length together, and never two of different groups.
 
-    The longest go first, so that a device which is too small shows it at once.
+    The longest go first, so that a device which is too small shows it at once. The batch then halves.
     """
     groups: dict[Hashable, list[Request]] = {}
     for request in sorted(requests, key=lambda request: -len(request.token_ids)):
         groups.setdefault(group(request), []).append(request)
-    for members in groups.values():
-        for start in range(0, len(members), size):
-            yield from run(members[start : start + size])
+    for waiting in groups.values():
+        while waiting:
+            batch = waiting[:size]
+            try:
+                for completion in run(batch):
+                    waiting.remove(completion.request)
+                    yield completion
+            except (MemoryError, RuntimeError) as error:
+                if not isinstance(error, MemoryError) and not says_out_of_memory(str(error)):
+                    raise
+            else:
+                if waiting and waiting[0] in batch:
+                    raise RuntimeError("a prompt in the batch was never answered")
+                continue
+            for request in batch:
+                request.watcher.restart()
+            if len(batch) > 1:
+                size = len(batch) // 2
+                _log.info("The device is full. Going on with %d prompts at a time.", size)
+            else:
+                message = (
+                    "The device is too small for this prompt alone. Lower max_new_tokens, or use --quant."
+                )
+                yield Completion(waiting.pop(0), error=Failure(message=message, retryable=True))
+
+
+def side_by_side(
+    requests: Sequence[Request], width: int, ask: Callable[[Request], Completion]
+) -> Iterator[Completion]:
+    """Keep `width` requests in flight. An exception ends them all, once the answers that came are yielded."""
+    waiting = list(reversed(requests))
+    results: queue.SimpleQueue[Completion | BaseException] = queue.SimpleQueue()
+
+    def work() -> None:
+        while True:
+            try:
+                request = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results.put(ask(request))
+            except BaseException as error:
+                waiting.clear()
+                results.put(error)
+
+    # An executor's threads would hold Ctrl-C up until the server had answered.
+    for _ in range(min(width, len(requests))):
+        threading.Thread(target=work, daemon=True).start()
+    try:
+        for _ in requests:
+            if isinstance(result := results.get(), BaseException):
+                raise result
+            yield result
+    finally:
+        waiting.clear()

@@ -1,29 +1,50 @@
 """Claims and checks that several runtimes share."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from crossvet.decoding.ledger import Support, approximated, emulated
+from crossvet.decoding.ledger import Support, approximated, emulated, unsupported
 from crossvet.decoding.params import Params
 from crossvet.engine.protocol import Target
 from crossvet.errors import InputError, suggest
 
 DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
+_JSON_NAMES: dict[type, str] = {str: "string", int: "integer", list: "list", dict: "object"}
 
 
 def core_claims(params: Params) -> dict[str, Support]:
-    """The keys that crossvet itself carries for any engine that reports each token."""
+    """The keys that crossvet itself carries for any engine that reports its output as it comes."""
     stop = (
         approximated("cut from each beam after the search, which scores the text past the stop too")
         if params.beams
-        else emulated("crossvet watches each token")
+        else emulated("crossvet watches the output, and ends the request")
     )
     return {
         "stop": stop,
         "stop_seqs": stop,
+        "stop_after_code": stop,
+        "reasoning_effort": unsupported("it is an endpoint's field; a template takes chat_template_kwargs"),
         "chat_template_kwargs": emulated("crossvet applies the chat template"),
         "beam_length": approximated("beams run to the end of the answer"),
     }
+
+
+def gpu_shares(target: Target) -> list[float]:
+    """`--gpusplit`: the GiB to use on each GPU."""
+    if target.gpusplit is None:
+        return []
+    if not re.fullmatch(r"\d+(\.\d+)?(, ?\d+(\.\d+)?)*", target.gpusplit):
+        raise InputError(f"--gpusplit {target.gpusplit}: give the GiB to use on each GPU, such as 20,24.")
+    return [float(share) for share in target.gpusplit.split(",")]
+
+
+def check_info(target: Target, runtime: str, kinds: Mapping[str, type]) -> None:
+    """For a runtime whose `--info` has keys of crossvet's own."""
+    for key, value in target.info.items():
+        if key not in kinds:
+            raise InputError(f"--info: {runtime} has no option '{key}'. {suggest(key, kinds)}")
+        if not isinstance(value, kinds[key]):
+            raise InputError(f"--info: '{key}' must be a JSON {_JSON_NAMES[kinds[key]]}. Correct it.")
 
 
 def check_quant(target: Target, runtime: str, known: Collection[str]) -> None:

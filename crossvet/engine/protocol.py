@@ -1,12 +1,12 @@
 """All that a runtime has to implement. Templates, tokens, stops, seeds and saving are the core's work."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from crossvet.decoding.ledger import Ledger, Support
 from crossvet.decoding.params import Params
-from crossvet.records.rows import Failure, Message
+from crossvet.records.rows import Failure, Message, Prompt
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,42 @@ class Target:
     trust_remote_code: bool = False
 
 
+class Watcher(Protocol):
+    """Follows one answer as it is written. True means that the answer is over."""
+
+    @property
+    def is_needed(self) -> bool:
+        """If not, an engine that finds it costly may keep quiet until the end. Beams always do."""
+
+    def token(self, token_id: int) -> bool: ...
+
+    def text(self, piece: str) -> bool:
+        """In place of `token`, for an engine without a tokenizer."""
+
+    def restart(self) -> None:
+        """The answer will be written again from its start."""
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
+    prompt: Prompt
     token_ids: tuple[int, ...]
+    """Send these, if the engine has a tokenizer."""
     max_new_tokens: int
     seed: int
-    on_token: Callable[[int], bool]
-    """Call it with each new token, unless searching beams. True means that the answer is over."""
+    watcher: Watcher
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An answer from an engine that gives text and no tokens."""
+
+    text: str
+    reached_limit: bool = False
+    reasoning: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    served_model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,13 +72,14 @@ class Completion:
     sequences: Sequence[Sequence[int]] = ()
     """New tokens with the end token, if there was one. With beams, the best comes first."""
     seconds: float = 0.0
+    reply: Reply | None = None
     error: Failure | None = None
 
 
 @dataclass(frozen=True)
 class Loaded:
-    device: str
-    dtype: str
+    device: str | None
+    dtype: str | None
     versions: Mapping[str, str]
 
 
@@ -71,7 +101,7 @@ class Engine(Protocol):
         """Changes whenever the model does."""
 
     @property
-    def tokenizer(self) -> Tokenizer: ...
+    def tokenizer(self) -> Tokenizer | None: ...
 
     @property
     def context(self) -> int | None: ...
@@ -93,5 +123,8 @@ class Runtime(Protocol):
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
         """What the engine does with each key. Pure, and works without the engine installed."""
 
-    def open(self, target: Target) -> Engine:
-        """Check the installation and find the model, without loading its weights."""
+    def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
+        """Check the installation and find the model, without loading its weights.
+
+        `ledgers` are those of the interviews to come, for an engine that has to be started to suit them.
+        """

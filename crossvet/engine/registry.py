@@ -25,16 +25,21 @@ def find_runtime(name: str) -> Runtime:
     return runtime
 
 
+def runtime_names() -> list[str]:
+    """Each runtime once, under the longest of its names."""
+    by_length = sorted(_entry_points().values(), key=lambda entry: len(entry.name))
+    return sorted({entry.value: entry.name for entry in by_length}.values())
+
+
 def all_runtimes() -> list[Runtime]:
-    """Each runtime once, whatever its aliases."""
-    runtimes = {runtime.name: runtime for runtime in map(find_runtime, _entry_points())}
-    return [runtimes[name] for name in sorted(runtimes)]
+    return [find_runtime(name) for name in runtime_names()]
+
+
+def how_to_install(extra: str) -> str:
+    return f"Install crossvet[{extra}]: in crossvet's checkout, run pip install '.[{extra}]'"
 
 
 def require(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
-            raise InputError(
-                f"{module} is not installed. Install crossvet[{extra}]: "
-                f"in crossvet's checkout, run pip install '.[{extra}]'"
-            )
+            raise InputError(f"{module} is not installed. {how_to_install(extra)}")

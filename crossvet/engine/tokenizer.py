@@ -12,6 +12,15 @@ from crossvet.records.rows import Message
 _NO_LIMIT = 10**9  # transformers stands 1e30 in for a length that it does not know
 
 
+def with_one_start(ids: list[int], start: list[int], bos: int | None) -> list[int]:
+    """Some chat templates write BOS and some leave it to the tokenizer: take it off, then add it once."""
+    while start and ids[: len(start)] == start:
+        ids = ids[len(start) :]
+    while ids[:2] == [bos, bos]:
+        ids = ids[1:]
+    return start + ids
+
+
 class HubTokenizer:
     def __init__(self, target: Target, model: ModelFiles) -> None:
         require("transformers", "transformers")
@@ -67,13 +76,8 @@ class HubTokenizer:
         return text
 
     def encode(self, text: str) -> list[int]:
-        # Some chat templates write BOS and some leave it to the tokenizer: take it off, then add it once.
-        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
-        while self._start and ids[: len(self._start)] == self._start:
-            del ids[: len(self._start)]
-        while ids[:2] == [self._tokenizer.bos_token_id] * 2:
-            del ids[0]
-        return self._start + ids
+        ids = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        return with_one_start(ids, self._start, self._tokenizer.bos_token_id)
 
     def decode(self, token_ids: Sequence[int]) -> str:
         # SentencePiece drops the space before a text's first word, so let another word come first.

@@ -51,5 +51,5 @@ def interview(
         fresh=fresh,
         stream=stream,
     )
-    with closing(Interviewer(adapter, target, observer)) as interviewer:
+    with closing(Interviewer(adapter, target, [decoding.ledger], observer)) as interviewer:
         return interviewer.run(job)

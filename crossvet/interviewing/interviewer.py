@@ -3,8 +3,8 @@
 import os
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,17 +12,18 @@ from typing import Any
 
 from crossvet import __version__
 from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.params import Params
 from crossvet.engine.protocol import Completion, Loaded, Runtime, Target
 from crossvet.errors import CrossvetError, first_line
 from crossvet.files import digest
-from crossvet.interviewing.answering import Answering, Setting
-from crossvet.interviewing.setup import Ask, Decoding, Prompts, given_options
+from crossvet.interviewing.answering import Answering
+from crossvet.interviewing.setup import Ask, Decoding, Prompts, recorded_options
 from crossvet.interviewing.transcript import Transcript
+from crossvet.interviewing.watching import Setting
 from crossvet.observer import Observer
 from crossvet.records.journal import Journal, journal_at, journal_named
 from crossvet.records.naming import interview_stem
-from crossvet.records.rows import Run
-from crossvet.records.secrets import without_secrets
+from crossvet.records.rows import AnswerRow, Prompt, PromptRow, Run
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,13 @@ class Interviewed:
 class Interviewer:
     """Making one finds the model. Its weights load when the first answer is needed."""
 
-    def __init__(self, runtime: Runtime, target: Target, observer: Observer) -> None:
+    def __init__(
+        self, runtime: Runtime, target: Target, ledgers: Sequence[Ledger], observer: Observer
+    ) -> None:
         self._runtime = runtime
         self._target = target
         self._observer = observer
-        self._engine = runtime.open(target)
+        self._engine = runtime.open(target, ledgers)
 
     def close(self) -> None:
         self._engine.close()
@@ -70,35 +73,62 @@ class Interviewer:
             ]
             if len(pending) < len(asks):
                 self._observer.note(f"{journal.path} already has {len(journal.lines)} answers.")
-            errors = self._ask(job, pending, journal, fingerprint) if pending else []
+            errors = self._save(job, pending, journal, fingerprint) if pending else []
             journal.finish((ask.row.question, sample) for ask in asks for sample in ask.samples)
             return Interviewed(journal.path, len(journal.lines), errors)
 
-    def _ask(self, job: Job, asks: Sequence[Ask], journal: Journal, fingerprint: str) -> list[str]:
-        ledger, observer = job.decoding.ledger, self._observer
+    def answer(self, prompts: Sequence[Prompt], params: Params, iterations: int = 1) -> list[AnswerRow]:
+        """Ask without any file, for probing and testing a runtime. Refuses keys that it does not support."""
+        decoding = Decoding.settle(self._runtime, self._target, params)
+        rows = [PromptRow(name=f"Q{n}", language="python", prompt=prompt) for n, prompt in enumerate(prompts)]
+        job = Job(Prompts(Path(), rows, None), decoding, iterations)
+        asks = list(job.prompts.asks(iterations, params.num_return_sequences))
+        answers = {
+            (row.question, row.sample): row for rows in self._ask(job, asks, "", Observer()) for row in rows
+        }
+        return [answers[ask.row.question, sample] for ask in asks for sample in ask.samples]
+
+    def _save(self, job: Job, asks: Sequence[Ask], journal: Journal, fingerprint: str) -> list[str]:
+        errors = []
+        try:
+            with closing(self._ask(job, asks, fingerprint, self._observer)) as answers:
+                for rows in answers:
+                    journal.append(rows)
+                    errors += [row.error.message for row in rows if row.error]
+        except CrossvetError as error:
+            if not journal.lines:
+                raise
+            raise type(error)(
+                f"{error}\n{len(journal.lines)} answers are safe in {journal.partial}. "
+                "The same command goes on."
+            ) from error
+        return errors
+
+    def _ask(
+        self, job: Job, asks: Sequence[Ask], fingerprint: str, observer: Observer
+    ) -> Generator[list[AnswerRow], None, None]:
+        ledger, params = job.decoding.ledger, job.decoding.ledger.params
         context = self._target.context or self._engine.context
         transcript = Transcript(observer) if job.stream else None
-        setting = Setting(job.prompts, ledger.params, self._engine.tokenizer, context, observer, transcript)
+        setting = Setting(job.prompts, params, self._engine.tokenizer, context, observer, transcript)
         answerings = [Answering(ask, setting) for ask in asks]
-        if cut := sum(0 < each.request.max_new_tokens < ledger.params.max_new_tokens for each in answerings):
+        if cut := sum(0 < each.request.max_new_tokens < params.max_new_tokens for each in answerings):
             observer.warn(f"The token limit is cut to fit a context of {context} for {cut} prompts.")
-        if job.stream and ledger.params.beams:
+        if params.chat_template_kwargs and any(isinstance(ask.row.prompt, str) for ask in asks):
+            observer.warn("chat_template_kwargs has no effect on prompts that are strings, not messages.")
+        if job.stream and params.beams:
             observer.note("Tokens cannot stream with beams. Each answer is shown as it ends.")
 
         provenance = self._provenance(job, fingerprint)
-        errors = []
         observer.begin(f"{self._runtime.name}, {job.decoding.name}", sum(len(ask.samples) for ask in asks))
         try:
-            for answering, completion in self._complete(answerings, ledger, journal):
-                rows = answering.rows(completion, provenance)
-                journal.append(rows)
-                errors += [row.error.message for row in rows if row.error]
+            for answering, completion in self._complete(answerings, ledger):
+                yield answering.rows(completion, provenance)
         finally:
             observer.end()
-        return errors
 
     def _complete(
-        self, answerings: Sequence[Answering], ledger: Ledger, journal: Journal
+        self, answerings: Sequence[Answering], ledger: Ledger
     ) -> Iterator[tuple[Answering, Completion]]:
         waiting = {}
         for answering in answerings:
@@ -114,10 +144,8 @@ class Interviewer:
         except CrossvetError:
             raise
         except Exception as error:  # engines raise errors of every type
-            saved = f"{len(journal.lines)} answers are safe in {journal.partial}. " if journal.lines else ""
             raise CrossvetError(
-                f"{self._runtime.name} failed: {first_line(error)}. {saved}"
-                "Run the same command to go on, or add --debug to see where it failed."
+                f"{self._runtime.name} failed: {first_line(error)}. Add --debug to see where."
             ) from error
 
     @cached_property
@@ -135,7 +163,7 @@ class Interviewer:
             device=self._loaded.device,
             dtype=self._loaded.dtype,
             revision=self._engine.revision,
-            options=without_secrets(given_options(self._target)),
+            options=recorded_options(self._target),
             dropped=list(job.decoding.dropped),
             ledger={**ledger.entries, **job.decoding.dropped},
             started=int(time.time()),
@@ -151,7 +179,7 @@ class Interviewer:
 
     def _fingerprint(self, job: Job) -> str:
         """Covers all that can change an answer. A run may go on with another batch size or device."""
-        options = without_secrets(given_options(self._target))
+        options = recorded_options(self._target)
         for option in ("batch_size", "device", "gpusplit", "revision", "trust_remote_code"):
             options.pop(option, None)
         return digest(

@@ -17,6 +17,7 @@ from crossvet.observer import Observer
 from crossvet.prompting.templates import OutputTemplate
 from crossvet.records.ndjson import read_rows
 from crossvet.records.rows import LedgerEntry, PromptRow
+from crossvet.records.secrets import public_address, without_secrets
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,10 @@ class Decoding:
         target: Target,
         source: ParamsSource,
         *,
-        overrides: Mapping[str, object] | None,
-        drop: Sequence[str],
-        strict: bool,
-        observer: Observer,
+        overrides: Mapping[str, object] | None = None,
+        drop: Sequence[str] = (),
+        strict: bool = False,
+        observer: Observer | None = None,
     ) -> "Decoding":
         name, asked = params_name(source), load_params(source, overrides)
         keys = [key for key in (first_name(key, "--drop") for key in drop) if key in asked.given]
@@ -102,7 +103,8 @@ class Decoding:
                 f"Choose another runtime (see `crossvet params`), or go without: {flags}"
             )
         for key, entry in ledger.having("approximated").items():
-            observer.warn(f"{key} is approximated on {runtime.name}: {entry.note}.")
+            if observer:
+                observer.warn(f"{key} is approximated on {runtime.name}: {entry.note}.")
         dropped = {
             key: LedgerEntry(value=asked.given[key], status="unsupported", sent={}, note="dropped by --drop")
             for key in keys
@@ -131,6 +133,16 @@ def checked_target(runtime: Runtime, target: Target) -> Target:
         if option in ("context", "batch_size") and isinstance(value, int) and value < 1:
             raise InputError(f"{flag} is {value}. Give 1 or more.")
     return target
+
+
+def recorded_options(target: Target) -> dict[str, object]:
+    """The options as rows hold them. Any header's value may be a secret, and so may parts of an address."""
+    options = given_options(target)
+    if target.base_url:
+        options["base_url"] = public_address(target.base_url)
+    if isinstance(headers := target.info.get("headers"), dict):
+        options["info"] = {**target.info, "headers": sorted(headers)}
+    return without_secrets(options)
 
 
 def given_options(target: Target) -> dict[str, object]:

@@ -54,6 +54,7 @@ def _program(node: str) -> Program:
         raise InputError(f"{node} is Node.js {version}. {_HOW_TO_GET_NODE}")
     runner = Path(__file__).with_name("javascript_runner.js").read_text(encoding="utf-8")
     return Program(
+        title=f"Node.js {version}",
         argv=(executable, "--v8-pool-size=1", "-e", runner),
         readable=(executable, *_DISTRIBUTIONS_MODULES, *interpreter_files(library_folders(memory_map))),
         environment={"OPENSSL_CONF": "/dev/null"},

@@ -1,6 +1,7 @@
 """Python."""
 
 import builtins
+import platform
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -44,6 +45,7 @@ def _program() -> Program:
     ]
     libraries = {*library_folders("\n".join(libc)), Path(sys.base_prefix, "lib")}
     return Program(
+        title=f"Python {platform.python_version()}",
         module="crossvet.languages.python_runner",
         argv=tuple(map(str, packages)),
         readable=(

@@ -68,7 +68,10 @@ def interview_all(
             ]
             cells.append((runtime, target, jobs))
 
-    interviewers = [Interviewer(runtime, target, observer) for runtime, target, _ in cells]
+    interviewers = [
+        Interviewer(runtime, target, [job.decoding.ledger for job in jobs], observer)
+        for runtime, target, jobs in cells
+    ]
     for interviewer, (runtime, target, jobs) in zip(interviewers, cells, strict=True):
         try:
             with closing(interviewer):

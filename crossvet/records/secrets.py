@@ -15,6 +15,11 @@ _SECRET_IN_TEXT = re.compile(
 _DATA_FIELDS = ("checks", "prompt")
 
 
+def public_address(url: str) -> str:
+    """The address without a password or a query."""
+    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
+
+
 def without_secrets(fields: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value if key in _DATA_FIELDS else _clean(key, value)

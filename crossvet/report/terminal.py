@@ -16,8 +16,17 @@ from crossvet.report.text import printable
 
 if TYPE_CHECKING:
     from crossvet.analysis.compare import Comparison, RunSummary
+    from crossvet.analysis.probe import Probed
+    from crossvet.engine.findings import Finding
 
-_STYLES = {"approximated": "yellow", "unsupported": "red", "inert": "dim"}
+_STYLES = {
+    "approximated": "yellow",
+    "differs": "yellow",
+    "unsupported": "red",
+    "ignored": "red",
+    "inert": "dim",
+    "refused": "dim",
+}
 _LABELS = ("model", "runtime", "dtype", "params", "template", "suite")
 
 
@@ -87,3 +96,33 @@ def ledger_view(runtime: str, ledger: Ledger) -> RenderableType:
             plain("\n".join(filter(None, (sent, entry.note)))),
         )
     return Group(plain(runtime, "bold"), grid)
+
+
+def probe_view(probed: "Probed") -> RenderableType:
+    grid = table(["Key", "Verdict", "Evidence"], ["Tokens/s", "Cost"])
+    grid.columns[0].no_wrap = grid.columns[1].no_wrap = True
+    for key, report in probed.keys.items():
+        figures = (
+            plain("" if figure is None else f"{figure:.0f}")
+            for figure in (report.tokens_per_second, report.cost)
+        )
+        grid.add_row(
+            plain(key),
+            plain(report.verdict, _STYLES.get(report.verdict, "green")),
+            plain(report.evidence),
+            *figures,
+        )
+    for key, reason in probed.untested.items():
+        grid.add_row(plain(key), plain("untested", "dim"), plain(reason))
+    return Group(grid, Text(), plain("Cost is the tokens a second lost to the key. Small figures are noise."))
+
+
+def findings_view(findings: Sequence["Finding"]) -> RenderableType:
+    grid = table(["Part", "State", "Found"])
+    grid.columns[0].no_wrap = grid.columns[1].no_wrap = True
+    for finding in findings:
+        state = plain("lacking", "yellow") if finding.fix else plain("ok", "green")
+        grid.add_row(
+            plain(finding.subject), state, plain("\n".join(filter(None, (finding.found, finding.fix))))
+        )
+    return grid

@@ -21,6 +21,7 @@ class Program:
     Without one, each child executes `argv`.
     """
 
+    title: str
     argv: tuple[str, ...]
     readable: tuple[str, ...]
     module: str | None = None

@@ -5,30 +5,59 @@ import pytest
 
 import crossvet
 from helpers import REAL_MODEL, ROOT, read
-from tiny_models import TEXT, plain_transformers
+from tiny_models import assert_real_tokens
 
 pytestmark = pytest.mark.real_model
 
-PROMPTS = [
-    [{"role": "user", "content": "Write a Python function that halves a number."}],
-    [{"role": "user", "content": f"Explain this text, then write it again in JavaScript: {TEXT * 2}"}],
-    "def spare_seats(capacity, booked):\n    pass\n\ndef",
-    [{"role": "user", "content": "Hi"}],
-]
-ROWS = [{"name": f"Q{n}", "language": "python", "prompt": prompt} for n, prompt in enumerate(PROMPTS)]
 
-
-@pytest.mark.parametrize("keys", [{}, {"repetition_penalty": 1.176}, {"num_beams": 3}], ids=str)
+@pytest.mark.parametrize(
+    "keys", [{}, {"repetition_penalty": 1.176}, {"no_repeat_ngram_size": 2}, {"num_beams": 3}], ids=str
+)
 def test_both_runtimes_give_the_tokens_of_plain_transformers(ask, keys):
-    params = {"max_new_tokens": 32, **keys}
-    expected = [plain_transformers(REAL_MODEL, prompt, **params)[0] for prompt in PROMPTS]
     target = crossvet.Target(REAL_MODEL, dtype="fp32")
-    runs = [ask(target, runtime, ROWS, params) for runtime in ("transformers", "ctranslate2")]
-    for rows in runs:
-        assert [row["token_ids"] for row in rows] == expected
-        assert re.fullmatch("[0-9a-f]{40}", rows[0]["run"]["revision"])
-    for field in ("answer", "prompt_digest", "finish"):
-        assert [row[field] for row in runs[0]] == [row[field] for row in runs[1]]
+    first, second = (
+        assert_real_tokens(ask, target, runtime, keys) for runtime in ("transformers", "ctranslate2")
+    )
+    assert re.fullmatch("[0-9a-f]{40}", first[0]["run"]["revision"])
+    assert [row["prompt_digest"] for row in first] == [row["prompt_digest"] for row in second]
+
+
+@pytest.mark.parametrize("runtime", ["transformers", "ctranslate2"])
+def test_stop_after_code_ends_at_the_fence(runtime):
+    prompts = crossvet.prepare(test="IsHeavyParcel")
+    answers = crossvet.interview(prompts, REAL_MODEL, runtime=runtime, params={"stop_after_code": True})
+    for row in read(crossvet.evaluate(answers)):
+        assert (row["finish"], row["status"], row["answer"].count("```")) == ("stop", "PASS", 2)
+        assert row["answer"].endswith("\n```")
+
+
+def test_probe_catches_a_penalty_that_skips_the_prompt(monkeypatch):
+    from crossvet_runtimes.ctranslate2_engine import CTranslate2Engine
+
+    def verdicts():
+        keys = ["repetition_penalty", "no_repeat_ngram_size", "repeat_last_n", "min_p"]
+        return {
+            key: report.verdict
+            for key, report in crossvet.probe(REAL_MODEL, runtime="ctranslate2", keys=keys).keys.items()
+        }
+
+    assert verdicts() == {
+        "repetition_penalty": "honoured",
+        "no_repeat_ngram_size": "honoured",
+        "repeat_last_n": "ignored",
+        "min_p": "refused",
+    }
+    decode = CTranslate2Engine._decode
+    monkeypatch.setattr(
+        CTranslate2Engine,
+        "_decode",
+        lambda self, batch, sent: decode(self, batch, sent | {"include_prompt_in_result": False}),
+    )
+    assert verdicts() == {
+        "repetition_penalty": "differs",
+        "no_repeat_ngram_size": "differs",
+        "min_p": "refused",
+    }
 
 
 def test_the_launchers_take_junior_v2_from_prompts_to_scores(can_ai_code):

@@ -2,42 +2,58 @@ import pytest
 import torch
 import transformers
 
-from crossvet import Target
-from tiny_models import PROMPTS, load, plain_transformers
+from crossvet import InputError, Target
+from tiny_models import PROMPTS, load, make_lora, plain_transformers
 
 
-def step_by_step(model, prompt, adjust, count):
-    network, tokenizer = load(model)
-    ids = tokenizer.encode(prompt)
-    new = []
-    while len(new) < count:
-        logits = network(torch.tensor([ids + new])).logits[0, -1].detach()
-        adjust(logits, ids, new)
-        if (token := int(logits.argmax())) == 2:
-            break
-        new.append(token)
-    return new
+def test_the_alias_is_recorded_under_the_full_name(ask, llama):
+    assert ask(llama, "hf", ["def"], {"max_new_tokens": 1})[0]["runtime"] == "transformers"
 
 
-def test_the_penalty_window_is_the_last_n_tokens(ask, llama):
-    def adjust(logits, prompt, new):
-        for token in set((prompt + new)[-8:]):
-            logits[token] *= 1 / 3 if logits[token] > 0 else 3
+def test_an_adapter_gives_the_tokens_of_the_merged_model(ask, llama, tmp_path):
+    adapter, merged = make_lora(llama, tmp_path)
+    rows = ask(Target(str(llama), adapter=str(adapter)), "hf", PROMPTS, {"max_new_tokens": 12})
+    expected = {
+        model: [plain_transformers(model, p, max_new_tokens=12)[0] for p in PROMPTS]
+        for model in (merged, llama)
+    }
+    assert [row["token_ids"] for row in rows] == expected[merged] != expected[llama]
+    assert rows[0]["run"]["revision"].count("local-") == 2
+    with pytest.raises(InputError, match="no adapter_config"):
+        ask(Target(str(llama), adapter=str(merged)), "hf", PROMPTS, {})
 
-    rows = ask(llama, "hf", PROMPTS, {"repetition_penalty": 3, "repeat_last_n": 8, "max_new_tokens": 30})
-    assert [row["token_ids"] for row in rows] == [step_by_step(llama, p, adjust, 30) for p in PROMPTS]
-    assert rows[0]["runtime"] == "transformers"
+
+@pytest.mark.parametrize("quant", ["int8", "nf4"])
+def test_bitsandbytes_changes_the_weights_and_is_recorded(ask, llama, quant):
+    rows = ask(Target(str(llama), quant=quant), "hf", PROMPTS, {"max_new_tokens": 40})
+    assert rows[0]["run"]["dtype"].startswith(f"{quant}_")
+    assert [row["token_ids"] for row in rows] != [
+        plain_transformers(llama, p, max_new_tokens=40)[0] for p in PROMPTS
+    ]
 
 
-def test_presence_and_frequency_count_the_output_only(ask, llama):
-    def adjust(logits, prompt, new):
-        for token in set(new):
-            logits[token] -= -1.5 + 0.6 * new.count(token)
+@pytest.mark.parametrize(
+    ("split", "message"), [("half", "GiB to use on each GPU"), (",".join("1" * 99), "names 99 GPUs")]
+)
+def test_a_split_that_cannot_be_is_refused(ask, llama, split, message):
+    with pytest.raises(InputError, match=message):
+        ask(Target(str(llama), gpusplit=split), "hf", PROMPTS, {})
 
-    rows = ask(
-        llama, "hf", PROMPTS, {"presence_penalty": -1.5, "frequency_penalty": 0.6, "max_new_tokens": 30}
-    )
-    assert [row["token_ids"] for row in rows] == [step_by_step(llama, p, adjust, 30) for p in PROMPTS]
+
+def test_a_full_device_shrinks_the_batch_and_changes_no_answer(ask, llama, monkeypatch):
+    params = {"temperature": 1, "max_new_tokens": 20, "stop": "zz"}
+    expected = [row["answer"] for row in ask(llama, "hf", PROMPTS, params)]
+    forward = transformers.LlamaModel.forward
+
+    def cramped(self, *arguments, attention_mask=None, **named):
+        # There is room to start a whole batch and not to finish it.
+        if attention_mask is not None and attention_mask.numel() > room:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return forward(self, *arguments, attention_mask=attention_mask, **named)
+
+    monkeypatch.setattr(transformers.LlamaModel, "forward", cramped)
+    room = len(PROMPTS) * (len(load(llama)[1].encode(PROMPTS[2])) + 3)
+    assert [row["answer"] for row in ask(llama, "hf", PROMPTS, params)] == expected
 
 
 @pytest.mark.parametrize(

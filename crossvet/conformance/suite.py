@@ -1,0 +1,227 @@
+"""Holds a runtime to its own ledger: whatever it calls native or emulated must be exact."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pytest
+
+from crossvet.conformance.model import TEXT, make_model
+from crossvet.conformance.reference import Reference
+from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.params import FIRST_NAMES, Params
+from crossvet.decoding.params_file import load_params
+from crossvet.engine.protocol import Target
+from crossvet.engine.registry import find_runtime
+from crossvet.errors import InputError
+from crossvet.interviewing.interviewer import Interviewer
+from crossvet.observer import Observer
+from crossvet.records.rows import AnswerRow, Message, Prompt
+
+Keys = Mapping[str, Any]
+
+PROMPTS: Sequence[Prompt] = (
+    "def",
+    "the goat jumps over the",
+    TEXT * 2,
+    [Message(role="user", content="write it down")],
+    TEXT[:90],
+)
+GREEDY: Sequence[Keys] = (
+    {},
+    {"do_sample": False, "temperature": 1.5, "top_p": 0.9},
+    {"top_k": 1, "temperature": 1.5},
+    {"min_new_tokens": 35},
+    {"repetition_penalty": 1.5},
+    {"repetition_penalty": 1.5, "min_new_tokens": 35},
+    {"repetition_penalty": 3, "repeat_last_n": 8},
+    {"repetition_penalty": 3, "repeat_last_n": 0},
+    {"no_repeat_ngram_size": 2},
+    {"presence_penalty": 1.5},
+    {"frequency_penalty": -0.4},
+    {"repetition_penalty": 1.3, "presence_penalty": -1, "frequency_penalty": 0.5},
+)
+BEAMS: Sequence[Keys] = (
+    {"num_beams": 3, "num_return_sequences": 3},
+    {"num_beams": 3, "length_penalty": 0},
+    {"num_beams": 3, "min_new_tokens": 10},
+    {"num_beams": 3, "repetition_penalty": 1.5},
+    {"num_beams": 3, "no_repeat_ngram_size": 2},
+)
+SAMPLING: Sequence[Keys] = (
+    {"do_sample": True},
+    {"temperature": 0.5},
+    {"temperature": 2},
+    {"temperature": 4, "top_k": 30},
+    {"top_k": 4},
+    {"temperature": 1.8, "top_p": 0.4},
+    {"temperature": 0.6, "top_k": 9, "top_p": 0.7},
+    {"temperature": 1.8, "min_p": 0.3},
+    {"top_p": 0.6, "min_p": 0.08},
+    {"top_k": 6, "repetition_penalty": 2},
+)
+DRAWS = 600
+
+
+class Conformance:
+    """Subclass it as `TestSomething` and name the runtime. Override `target` to convert or serve the model.
+
+    A test of a key that the ledger calls unsupported checks the refusal. One of an approximated key checks
+    that it runs.
+    """
+
+    runtime: ClassVar[str]
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def model(cls, tmp_path_factory: pytest.TempPathFactory) -> Path:
+        return make_model(tmp_path_factory.mktemp("conformance"))
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def target(cls, model: Path) -> Target:
+        return Target(str(model), dtype="fp32")
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def reference(cls, model: Path) -> Reference:
+        return Reference(model)
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def subject(cls, target: Target) -> Iterator["Subject"]:
+        with closing(Subject(cls.runtime, target)) as subject:
+            yield subject
+
+    def test_the_ledger_names_real_keys_and_explains_itself(self, target: Target) -> None:
+        runtime = find_runtime(self.runtime)
+        for params in map(load_params, (*GREEDY, *BEAMS, *SAMPLING)):
+            claims = runtime.translate(params, target)
+            assert claims.keys() <= set(FIRST_NAMES.values())
+            assert all(claim.note for claim in claims.values() if claim.status != "native")
+        plain = Ledger.build(load_params({}), runtime.translate(load_params({}), target))
+        assert not plain.having("unsupported"), "every runtime decodes greedily up to a limit"
+
+    @pytest.mark.parametrize("keys", GREEDY, ids=str)
+    def test_greedy_tokens_in_a_mixed_batch(
+        self, subject: "Subject", reference: Reference, keys: Keys
+    ) -> None:
+        params = load_params({"max_new_tokens": 40, **keys})
+        if rows := subject.exact_answers(PROMPTS, params):
+            _assert_same(rows, [reference.greedy(prompt, params) for prompt in PROMPTS], reference, params)
+
+    @pytest.mark.parametrize("keys", BEAMS, ids=str)
+    def test_beams_in_a_mixed_batch(self, subject: "Subject", reference: Reference, keys: Keys) -> None:
+        params = load_params({"max_new_tokens": 16, **keys})
+        if rows := subject.exact_answers(PROMPTS, params):
+            _assert_same(
+                rows, [beam for each in PROMPTS for beam in reference.beams(each, params)], reference, params
+            )
+
+    @pytest.mark.parametrize("keys", SAMPLING, ids=str)
+    def test_first_token_frequencies(self, subject: "Subject", reference: Reference, keys: Keys) -> None:
+        params, prompt = load_params({"max_new_tokens": 1, **keys}), TEXT[:90]
+        if not (rows := subject.exact_answers([prompt], params, DRAWS)):
+            return
+
+        def label(text: str) -> str:
+            return "" if text in reference.tokenizer.all_special_tokens else text  # endpoints leave them out
+
+        expected: Counter[str] = Counter()
+        for token, share in reference.first_token_shares(prompt, params).items():
+            expected[label(reference.tokenizer.decode([token]))] += share * DRAWS  # type: ignore[assignment]
+        drawn = Counter(label(row.answer) for row in rows)
+        assert drawn.keys() <= expected.keys()
+        statistic, limit = _chi_squared(drawn, expected)
+        assert statistic < limit
+
+    def test_a_seed_repeats_and_another_differs(self, subject: "Subject") -> None:
+        def answers(seed: int, prompts: Sequence[Prompt] = PROMPTS) -> list[str]:
+            params = load_params({"temperature": 1, "max_new_tokens": 12, "seed": seed})
+            return [row.answer for row in subject.exact_answers(prompts, params)]
+
+        if first := answers(7):
+            assert first == answers(7) != answers(8)
+            if "repeats alone" in subject.ledger(load_params({"temperature": 1})).entries["seed"].note:
+                assert first[:2] == answers(7, PROMPTS[:2])
+
+    def test_stops_span_tokens_and_match_the_output_only(
+        self, subject: "Subject", reference: Reference
+    ) -> None:
+        prompt, keys = PROMPTS[2], {"max_new_tokens": 40}
+        tokens = reference.greedy(prompt, load_params(keys))
+        whole, before = reference.tokenizer.decode(tokens), reference.tokenizer.decode(tokens[:3])
+        stop = reference.tokenizer.decode(tokens[3:6])
+        for stops in ({"stop": ["lazy fox", stop]}, {"stop_seqs": [tokens[3:6]]}):
+            for row in subject.exact_answers([prompt], load_params(keys | stops)):
+                assert (row.answer, row.finish) == (before, "stop") != (whole, "length")
+
+    def test_chat_template_variables(self, subject: "Subject", reference: Reference) -> None:
+        params = load_params({"max_new_tokens": 8, "chat_template_kwargs": {"opening": " def"}})
+        if rows := subject.exact_answers(PROMPTS[3:4], params):
+            _assert_same(
+                rows, [reference.greedy("user: write it down</s>assistant: def", params)], reference, params
+            )
+
+    def test_a_prompt_past_the_context_is_an_error_and_loses_no_other(self, subject: "Subject") -> None:
+        long, short = subject.exact_answers([TEXT * 12, "def"], load_params({"max_new_tokens": 4}))
+        assert (long.finish, long.answer, short.error) == ("error", "", None)
+
+
+class Subject:
+    def __init__(self, name: str, target: Target) -> None:
+        self._runtime, self._target = find_runtime(name), target
+        ledgers = [
+            self.ledger(load_params({"max_new_tokens": 40, **keys})) for keys in (*GREEDY, *BEAMS, *SAMPLING)
+        ]
+        self._interviewer = Interviewer(self._runtime, target, ledgers, Observer())
+
+    def ledger(self, params: Params) -> Ledger:
+        return Ledger.build(params, self._runtime.translate(params, self._target))
+
+    def exact_answers(
+        self, prompts: Sequence[Prompt], params: Params, iterations: int = 1
+    ) -> list[AnswerRow]:
+        """Empty if the ledger does not promise exact ones."""
+        ledger = self.ledger(params)
+        if refused := ledger.having("unsupported"):
+            with pytest.raises(InputError, match=next(iter(refused))):
+                self._interviewer.answer(prompts, params)
+        elif ledger.having("approximated"):
+            assert not any(row.error for row in self._interviewer.answer(prompts, params))
+        else:
+            return self._interviewer.answer(prompts, params, iterations)
+        return []
+
+    def close(self) -> None:
+        self._interviewer.close()
+
+
+def _assert_same(
+    rows: Sequence[AnswerRow], expected: list[list[int]], reference: Reference, params: Params
+) -> None:
+    assert [row.error for row in rows] == [None] * len(expected)
+    if rows[0].token_ids is not None:
+        assert [row.token_ids for row in rows] == expected
+    assert [row.answer for row in rows] == [reference.tokenizer.decode(tokens) for tokens in expected]
+    assert [row.finish for row in rows] == [
+        "length" if len(t) == params.max_new_tokens else "eos" for t in expected
+    ]
+
+
+def _chi_squared(drawn: Counter[str], expected: Counter[str]) -> tuple[float, float]:
+    """The statistic, and a value that a true sampler passes about once in 30,000 times."""
+    cells, seen, due = [], 0, 0.0
+    for text, count in expected.most_common():
+        seen, due = seen + drawn[text], due + count
+        if due >= 20:  # rare tokens are pooled
+            cells.append((seen, due))
+            seen, due = 0, 0.0
+    cells[-1] = (cells[-1][0] + seen, cells[-1][1] + due)
+    freedom = max(len(cells) - 1, 1)
+    spread = 2 / (9 * freedom)
+    limit = freedom * (1 - spread + 4 * math.sqrt(spread)) ** 3  # Wilson and Hilferty's, at four sigma
+    return sum((seen - due) ** 2 / due for seen, due in cells), limit

@@ -1,0 +1,116 @@
+"""Starts and stops a `llama-server` on loopback."""
+
+import logging
+import os
+import platform
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from crossvet.engine.batching import says_out_of_memory
+from crossvet.errors import InputError
+
+KEY_VARIABLE = "LLAMA_API_KEY"
+
+_log = logging.getLogger("crossvet")
+
+
+@dataclass(frozen=True)
+class Executable:
+    path: str
+
+    @classmethod
+    def find(cls, given: str | None) -> "Executable":
+        # `make install-runtimes` puts it beside the virtual environment.
+        beside = Path(sys.prefix).with_name(".venv-llamacpp") / "bin"
+        path = shutil.which(given or "llama-server") or (
+            None if given else shutil.which("llama-server", path=beside)
+        )
+        if path is None:
+            raise InputError(
+                f"{given or 'llama-server'} was not found. "
+                "Install it (`conda install -c conda-forge llama.cpp`), "
+                """or name it with --info '{"server": "PATH"}'."""
+            )
+        return cls(path)
+
+    @cached_property
+    def gpus(self) -> list[str]:
+        listing = subprocess.run(
+            [self.path, "--list-devices"], capture_output=True, text=True, timeout=60
+        ).stdout
+        devices = [line.strip() for line in listing.splitlines() if line.startswith(" ") and ":" in line]
+        return [device for device in devices if not device.startswith("BLAS")]
+
+
+def _die_with_parent() -> Callable[[], None] | None:
+    """So that even `kill -9` leaves no server behind."""
+    if platform.system() != "Linux":
+        return None
+    from crossvet.sandbox.linux import die_with_parent
+
+    return die_with_parent
+
+
+class OwnServer:
+    def __init__(
+        self, executable: Executable, arguments: Sequence[str], slots: int, slot_context: int
+    ) -> None:
+        self.key = secrets.token_hex(16)  # other users of this machine can reach loopback too
+        while True:
+            sizes = ["--parallel", str(slots), "--ctx-size", str(slots * slot_context)]
+            if (complaint := self._start([executable.path, *sizes, *arguments])) is None:
+                return
+            if slots == 1 or not says_out_of_memory(complaint):
+                errors = [
+                    line
+                    for line in complaint.splitlines()
+                    if "error" in line.lower() or "fail" in line.lower()
+                ]
+                gist = "\n  ".join(errors[:3] or complaint.splitlines()[-3:])
+                raise InputError(
+                    f"llama-server did not start:\n  {gist}\nCheck the model, --context and --info."
+                )
+            slots //= 2
+            _log.info("The device is full. Going on with %d prompts at a time.", slots)
+
+    def _start(self, command: list[str]) -> str | None:
+        """None once the server is ready, or else its log."""
+        import httpx
+
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.url = httpx.URL(f"http://127.0.0.1:{port}")
+        with tempfile.TemporaryFile() as log, httpx.Client(base_url=self.url, trust_env=False) as client:
+            self._process = subprocess.Popen(
+                [*command, "--host", "127.0.0.1", "--port", str(port), "--offline"],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | {KEY_VARIABLE: self.key},
+                preexec_fn=_die_with_parent(),
+            )
+            try:
+                while self._process.poll() is None:
+                    with suppress(httpx.TransportError):
+                        if client.get("/health").is_success:
+                            return None
+                    time.sleep(0.05)
+            except BaseException:
+                self.stop()
+                raise
+            log.seek(0)
+            return log.read().decode(errors="replace")
+
+    def stop(self) -> None:
+        self._process.kill()  # it holds nothing worth saving, and would wait for open requests
+        self._process.wait()

@@ -1,0 +1,148 @@
+"""Any server with the OpenAI API: chat for messages, and completions for strings."""
+
+import os
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from crossvet.decoding.ledger import Ledger, Support, native, unsupported
+from crossvet.decoding.params import Params
+from crossvet.engine.batching import side_by_side
+from crossvet.engine.common import check_info, core_claims
+from crossvet.engine.findings import Finding
+from crossvet.engine.protocol import Completion, Engine, Loaded, Reply, Request, Target
+from crossvet.errors import InputError, suggest
+
+from .openai_dialects import DIALECTS, Dialect
+
+if TYPE_CHECKING:
+    from crossvet.engine.http import Server
+
+_OPENAI = "https://api.openai.com/v1"
+_KEY = "OPENAI_API_KEY"
+_INFO = {"dialect": str, "headers": dict, "body": dict, "timeout": int, "limit_field": str}
+_RESERVED = ("model", "messages", "prompt", "stream", "n")
+_IN_FLIGHT = 8
+
+
+class OpenAIRuntime:
+    name = "openai"
+    options: Collection[str] = ("base_url", "batch_size", "info")
+
+    def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
+        core = core_claims(params)
+        return {
+            **{key: core[key] for key in ("stop", "stop_after_code")},
+            "stop_seqs": unsupported("an endpoint gives text, not token ids; use stop"),
+            "max_new_tokens": native(**{_limit_field(target): params.max_new_tokens}),
+            "seed": native("each request has its own; an answer repeats alone only if the server sees to it"),
+            **_dialect(target).claims(params),
+        }
+
+    def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
+        from crossvet.engine.http import Server, parse_address
+
+        key = os.environ.get(_KEY, "").strip()
+        if not key and not target.base_url:
+            raise InputError(f"Name a server with --base-url, or set {_KEY} to use OpenAI's own.")
+        body = target.info.get("body", {})
+        for field in (*_RESERVED, *(field for ledger in ledgers for field in ledger.arguments)):
+            if field in body:
+                raise InputError(
+                    f"--info: the body's '{field}' would overrule the ledger. Use the params instead."
+                )
+        url = parse_address(target.base_url or _OPENAI)
+        url = url.copy_with(path=url.path.rstrip("/").removesuffix("/chat/completions") or "/v1")
+        headers = {name: str(value) for name, value in target.info.get("headers", {}).items()}
+        return Endpoint(target, Server(url, key, _KEY, headers, target.info.get("timeout", 1800)))
+
+    def diagnose(self) -> Iterator[Finding]:
+        key = "is set" if os.environ.get(_KEY) else "is not set, which suits a local server"
+        yield Finding(self.name, f"built in; {_KEY} {key}")
+
+
+def _dialect(target: Target) -> Dialect:
+    check_info(target, OpenAIRuntime.name, _INFO)
+    typed = target.info.get("dialect", "openai")
+    if (name := typed.lower().replace(".", "")) not in DIALECTS:
+        raise InputError(f"--info: unknown dialect '{typed}'. {suggest(typed, DIALECTS)}")
+    return DIALECTS[name]
+
+
+def _limit_field(target: Target) -> str:
+    """OpenAI's reasoning models refuse the older name, and many other servers ignore the newer."""
+    is_openai = (target.base_url or "").startswith(_OPENAI) or not target.base_url
+    usual = "max_completion_tokens" if is_openai and _dialect(target) is DIALECTS["openai"] else "max_tokens"
+    return str(target.info.get("limit_field", usual))
+
+
+class Endpoint:
+    revision = tokenizer = context = None
+
+    def __init__(self, target: Target, server: "Server") -> None:
+        self._target = target
+        self._server = server
+
+    def load(self) -> Loaded:
+        return Loaded(device=None, dtype=None, versions={})
+
+    def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        fields = {
+            "model": self._target.model,
+            **_dialect(self._target).neutral(ledger.params),
+            **ledger.arguments,
+        }
+        width = self._target.batch_size or _IN_FLIGHT
+        return side_by_side(requests, width, lambda request: self._ask(request, fields))
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _ask(self, request: Request, fields: Mapping[str, Any]) -> Completion:
+        from crossvet.engine.http import RequestFailed
+
+        body = {**fields, "seed": request.seed}
+        if isinstance(request.prompt, str):
+            path, body["prompt"] = "/completions", request.prompt
+            body["max_tokens"] = body.pop(_limit_field(self._target))
+        else:
+            path, body["messages"] = "/chat/completions", [message.to_json() for message in request.prompt]
+        if request.watcher.is_needed:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        body = {
+            field: value
+            for field, value in (body | self._target.info.get("body", {})).items()
+            if value is not None
+        }
+        started = time.monotonic()
+        try:
+            reply = self._server.exchange(path, body, lambda documents: _read(documents, request))
+        except RequestFailed as error:
+            return Completion(request, seconds=time.monotonic() - started, error=error.failure)
+        return Completion(request, seconds=time.monotonic() - started, reply=reply)
+
+
+def _read(documents: Iterator[Any], request: Request) -> Reply:
+    """A whole reply reads as a stream of one event. Leaving a stream early ends its generation."""
+    request.watcher.restart()
+    text, reasoning, finish, model = "", "", None, None
+    usage: dict[str, int] = {}
+    for document in documents:
+        usage, model = document.get("usage") or usage, document.get("model") or model
+        for choice in document["choices"][:1]:
+            part = choice.get("message") or choice.get("delta") or {}
+            piece = part.get("content") or choice.get("text") or ""
+            if isinstance(piece, list):
+                piece = "".join(each.get("text", "") for each in piece)
+            text += piece
+            reasoning += part.get("reasoning_content") or part.get("reasoning") or ""
+            finish = choice.get("finish_reason") or ("stop" if "message" in choice else finish)
+            if piece and request.watcher.text(piece) and not finish:
+                return Reply(text, reasoning=reasoning or None, served_model=model)
+    if finish in (None, "error", "abort"):
+        raise ValueError("it broke off before the answer's end")
+    counts = (
+        None if usage.get(name) is None else int(usage[name])
+        for name in ("prompt_tokens", "completion_tokens")
+    )
+    return Reply(text, finish == "length", reasoning or None, next(counts), next(counts), model)

@@ -1,0 +1,187 @@
+"""Starts a vLLM engine and steps it, so that each token is seen and each answer leaves as it ends."""
+
+import gc
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+import vllm
+from vllm.lora.request import LoRARequest
+from vllm.platforms import current_platform
+from vllm.sampling_params import RequestOutputKind
+
+from crossvet.decoding.beams import BeamSearch
+from crossvet.decoding.ledger import Ledger
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.common import DTYPES, gpu_shares
+from crossvet.engine.hub import loading
+from crossvet.engine.hub_engine import HubEngine
+from crossvet.engine.protocol import Completion, Loaded, Request, Target
+from crossvet.errors import InputError
+
+from .vllm import processor_keys
+
+_IN_FLIGHT = 1024
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+
+
+@dataclass
+class _Flight:
+    request: Request
+    started: float = field(default_factory=time.monotonic)
+    tokens: list[int] = field(default_factory=list)
+
+
+class VllmEngine(HubEngine):
+    def __init__(self, target: Target, ledgers: Sequence[Ledger]) -> None:
+        if target.device not in (None, current_platform.device_type):
+            raise InputError(
+                f"This build of vLLM runs on {current_platform.device_type or 'no device here'}. "
+                "Leave --device out, and choose GPUs with CUDA_VISIBLE_DEVICES."
+            )
+        self._shares = gpu_shares(target)
+        super().__init__(target)
+        self._params = [ledger.params for ledger in ledgers]
+        self._numbers = map(str, itertools.count())
+
+    @property
+    def context(self) -> int:
+        return int(self._llm.model_config.max_model_len)
+
+    def load(self) -> Loaded:
+        config = self._llm.model_config
+        return Loaded(
+            device=current_platform.device_type,
+            dtype="_".join(filter(None, (config.quantization, str(config.dtype).removeprefix("torch.")))),
+            versions={"vllm": vllm.__version__, "torch": str(torch.__version__)},
+        )
+
+    def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        if not ledger.params.beams:
+            return self._decode(requests, ledger)
+        size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // ledger.params.num_beams, 1)
+        return in_batches(requests, size, lambda batch: self._search(batch, ledger))
+
+    def close(self) -> None:
+        if "_llm" in vars(self):
+            self._llm.llm_engine.engine_core.shutdown()
+            del self._llm
+            gc.collect()
+
+    @cached_property
+    def _llm(self) -> Any:
+        with loading(self.target.model, "Try a lower --context, or set VLLM_LOGGING_LEVEL=INFO to see why."):
+            return vllm.LLM(self.files.name, **self._options() | dict(self.target.info))
+
+    @cached_property
+    def _lora(self) -> Any:
+        folder = self.adapter_folder()
+        return LoRARequest("adapter", 1, folder) if folder else None
+
+    def _options(self) -> dict[str, Any]:
+        target, on_cpu = self.target, current_platform.is_cpu()
+        options = {
+            "revision": self.files.commit,
+            "dtype": DTYPES.get(target.dtype, "float32" if on_cpu else "auto"),
+            "quantization": target.quant,
+            "max_model_len": target.context or -1,  # the longest that fits
+            "tensor_parallel_size": len(self._shares) or 1,
+            "trust_remote_code": target.trust_remote_code,
+            "skip_tokenizer_init": True,
+            "generation_config": "vllm",  # not the model's
+            "enforce_eager": on_cpu,
+            "max_logprobs": -1,
+        }
+        if any(map(processor_keys, self._params)):
+            options["logits_processors"] = [f"{__package__}.vllm_logits:CrossvetLogits"]
+        if on_cpu and any(params.beams for params in self._params):
+            options["block_size"] = 32  # a beam reuses only whole blocks of the cache, and a CPU's hold 128
+        if self.adapter:
+            rank = self.adapter.settings("adapter_config.json").get("r", 0)
+            options |= {
+                "enable_lora": True,
+                "max_lora_rank": next((n for n in _LORA_RANKS if n >= rank), rank),
+            }
+        return options
+
+    def _sampling(self, request: Request, ledger: Ledger) -> Any:
+        params = ledger.params
+        arguments = {"temperature": float(params.samples), **ledger.arguments}
+        arguments["max_tokens"] = request.max_new_tokens
+        arguments["min_tokens"] = min(arguments.get("min_tokens", 0), request.max_new_tokens)
+        return vllm.SamplingParams(
+            **arguments,
+            seed=request.seed if params.samples else None,
+            ignore_eos=True,  # its own idea of the end gives way to the ids that every runtime uses
+            stop_token_ids=list(self.tokenizer.end_ids),
+            extra_args={"crossvet": params.given} if processor_keys(params) else None,
+            detokenize=False,
+            output_kind=RequestOutputKind.DELTA,
+        )
+
+    def _decode(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        engine, waiting = self._llm.llm_engine, iter(requests)
+        flights: dict[str, _Flight] = {}
+        try:
+            while True:
+                for request in itertools.islice(
+                    waiting, (self.target.batch_size or _IN_FLIGHT) - len(flights)
+                ):
+                    number, prompt = next(self._numbers), {"prompt_token_ids": list(request.token_ids)}
+                    engine.add_request(
+                        number, prompt, self._sampling(request, ledger), lora_request=self._lora
+                    )
+                    flights[number] = _Flight(request)
+                if not flights:
+                    return
+                for output in engine.step():
+                    if not (flight := flights.get(output.request_id)):
+                        continue
+                    new = output.outputs[0].token_ids
+                    flight.tokens += new
+                    if any(map(flight.request.watcher.token, new)) or output.finished:
+                        del flights[output.request_id]
+                        if not output.finished:
+                            engine.abort_request([output.request_id])
+                        yield Completion(flight.request, [flight.tokens], time.monotonic() - flight.started)
+        finally:
+            engine.abort_request(list(flights))
+
+    def _search(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
+        started, vocabulary = time.monotonic(), self._llm.model_config.get_vocab_size()
+        searches = {
+            request: BeamSearch(
+                request.token_ids, request.max_new_tokens, ledger.params, self.tokenizer.end_ids
+            )
+            for request in batch
+        }
+        while searches:
+            asked = {request: search.queries for request, search in searches.items()}
+            queries = [query for each in asked.values() for query in each]
+            outputs = iter(
+                self._llm.generate(
+                    [{"prompt_token_ids": query.tokens} for query in queries],
+                    [
+                        vllm.SamplingParams(
+                            temperature=0,
+                            max_tokens=1,
+                            logprobs=min(query.count, vocabulary),
+                            detokenize=False,
+                        )
+                        for query in queries
+                    ],
+                    lora_request=self._lora,
+                    use_tqdm=False,
+                )
+            )
+            for request, own in asked.items():
+                lists = (next(outputs).outputs[0].logprobs[0] for _ in own)
+                searches[request].advance(
+                    [{token: each.logprob for token, each in top.items()} for top in lists]
+                )
+                if not searches[request].queries:
+                    yield Completion(request, searches.pop(request).best, time.monotonic() - started)

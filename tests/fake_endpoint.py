@@ -1,0 +1,47 @@
+"""A loopback server for the faults that a real one cannot be made to show."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def chat(content, finish="stop", **message):
+    return 200, {
+        "model": "served",
+        "choices": [{"message": {"content": content, **message}, "finish_reason": finish}],
+    }
+
+
+@contextmanager
+def endpoint(respond):
+    """`respond` maps a request to a status, a document or a list of events, and optionally headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            requests.append(self)
+            status, document, *headers = respond(self)
+            is_stream = isinstance(document, list)
+            if is_stream:
+                document = "".join(f"data: {json.dumps(event, ensure_ascii=False)}\n\n" for event in document)
+            self.send_response(status)
+            self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
+            for name, value in dict(*headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write((document if isinstance(document, str) else json.dumps(document)).encode())
+
+        def log_message(self, *_):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    requests = []
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1", requests
+        finally:
+            server.shutdown()

@@ -1,0 +1,33 @@
+import pytest
+
+from crossvet import Target
+from crossvet.conformance import Conformance
+
+
+class TestLlamaCpp(Conformance):
+    runtime = "llamacpp"
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def target(cls, tiny_gguf):
+        return Target(str(tiny_gguf), dtype="fp32")
+
+
+class TestLlamaCppJoined(Conformance):
+    runtime = "llamacpp"
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def target(cls, serve, tiny_gguf):
+        with serve(tiny_gguf) as url:
+            yield Target("tiny", base_url=f"{url}/v1")
+
+
+class TestOpenAIAsLlamaCpp(Conformance):
+    runtime = "openai"
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def target(cls, serve, tiny_gguf):
+        with serve(tiny_gguf) as url:
+            yield Target("tiny", base_url=url, info={"dialect": "llama.cpp"})
