@@ -68,7 +68,7 @@ class CTranslate2Runtime:
         require("ctranslate2", "ctranslate2", "transformers")
         from .ctranslate2_engine import CTranslate2Engine
 
-        return CTranslate2Engine(target, ledgers)
+        return CTranslate2Engine(target)
 
     def diagnose(self) -> Iterator[Finding]:
         yield (engine := package_finding("ctranslate2", "ctranslate2", "transformers"))

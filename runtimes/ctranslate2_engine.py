@@ -1,5 +1,6 @@
 """Loads a CTranslate2 model and runs batches through its `Generator`."""
 
+import os
 import queue
 import threading
 import time
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ctranslate2
+import psutil
 
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.seeds import derive_seed
@@ -17,13 +19,14 @@ from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
 from crossvet.errors import InputError
+from crossvet.machine import usable_cores
 
 from .ctranslate2_conversion import converted
 from .cuda import ctranslate2_finding
 
 
 class CTranslate2Engine(HubEngine):
-    def __init__(self, target: Target, ledgers: Sequence[Ledger]) -> None:
+    def __init__(self, target: Target) -> None:
         gpu_count = ctranslate2.get_cuda_device_count()
         self._device, self._device_index = choose_device(target, gpu_count)
         if self._device == "cuda" and (finding := ctranslate2_finding(gpu_count)).fix:
@@ -37,7 +40,12 @@ class CTranslate2Engine(HubEngine):
         compute_type = "_".join(filter(None, (target.quant, dtype)))
         compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
         folder = converted(self.files, compute_type == "float32", target.trust_remote_code)
-        options = {"device_index": self._device_index, "compute_type": compute_type, **target.info}
+        options = {
+            "device_index": self._device_index,
+            "compute_type": compute_type,
+            "intra_threads": _threads(),
+            **target.info,
+        }
         with loading(target.model, "Check that this device has that --dtype and --quant, and --info."):
             self._generator = ctranslate2.Generator(str(folder), self._device, **options)
         return Loaded(
@@ -124,6 +132,11 @@ class CTranslate2Engine(HubEngine):
         """The result starts with the prompt, less a leading BOS."""
         prompt = list(request.token_ids)
         return sequence[len(prompt) if sequence[: len(prompt)] == prompt else len(prompt) - 1 :]
+
+
+def _threads() -> int:
+    """Left to itself, CTranslate2 takes four at most. 0 leaves the choice to OMP_NUM_THREADS."""
+    return 0 if "OMP_NUM_THREADS" in os.environ else min(usable_cores(), psutil.cpu_count(logical=False) or 1)
 
 
 def _forced(request: Request, arguments: dict[str, Any]) -> int:

@@ -3,6 +3,7 @@
 import logging
 import os
 import platform
+import re
 import secrets
 import shutil
 import socket
@@ -71,11 +72,7 @@ class OwnServer:
             if (complaint := self._start([executable.path, *sizes, *arguments])) is None:
                 return
             if slots == 1 or not says_out_of_memory(complaint):
-                errors = [
-                    line
-                    for line in complaint.splitlines()
-                    if "error" in line.lower() or "fail" in line.lower()
-                ]
+                errors = re.findall(r"(?m)^\S+ E (.+)", complaint)
                 gist = "\n  ".join(errors[:3] or complaint.splitlines()[-3:])
                 raise InputError(
                     f"llama-server did not start:\n  {gist}\nCheck the model, --context and --info."

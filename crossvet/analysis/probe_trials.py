@@ -87,13 +87,13 @@ def top_k(bench: Bench) -> Result:
 def top_p(bench: Bench) -> Result:
     verdict, evidence = _narrows(bench, 1, top_p=0.0001)
     # One token has most of the weight until temperature flattens it, so top-p that comes first keeps one.
-    plain, hot = (
-        Counter(_draws(bench, "copy", temperature=value)).most_common(1)[0][1] for value in (1.0, 2.0)
-    )
-    if verdict == "honoured" and plain >= 0.85 * DRAWS and hot <= 0.25 * DRAWS:
-        kept = set(_draws(bench, "copy", **HOT, top_p=0.6))
-        if len(kept) == 1:
-            return "differs", "it is applied before temperature: top_p 0.6 at temperature 2 left one token"
+    commonest = Counter(_draws(bench, "copy", **HOT)).most_common(1)[0][1]
+    if (
+        verdict == "honoured"
+        and commonest < DRAWS / 4
+        and len(set(_draws(bench, "copy", **HOT, top_p=0.55))) == 1
+    ):
+        return "differs", "it is applied before temperature: top_p 0.55 at temperature 2 left one token"
     return verdict, evidence
 
 

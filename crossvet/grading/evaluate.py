@@ -14,6 +14,7 @@ from crossvet.errors import InputError, suggest
 from crossvet.files import StrPath, digest, make_room_for, plain_name
 from crossvet.grading.grader import grade
 from crossvet.grading.questions import QuestionFinder
+from crossvet.machine import usable_cores
 from crossvet.observer import Observer
 from crossvet.records.naming import eval_name
 from crossvet.records.ndjson import numbered_rows, read_rows, write_rows
@@ -105,7 +106,7 @@ def evaluate(
         observer.advance(1)
         return GradedRow.model_validate(row.to_json() | fields)
 
-    workers = parallel or _usable_cores()
+    workers = parallel or usable_cores()
     observer.begin("grading", count)
     executor = ThreadPoolExecutor(workers)
     try:
@@ -171,7 +172,3 @@ def _in_order(
             yield futures.popleft().result()
     while futures:
         yield futures.popleft().result()
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,7 +1,8 @@
 """One prompt's way through an engine: into a request, and out as rows."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from crossvet.decoding.stops import opens_reasoning
@@ -14,21 +15,28 @@ from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, Prom
 _ANSWER_FIELDS = (GRADE_FIELDS | AnswerRow.model_fields.keys()) - PromptRow.model_fields.keys()
 
 
-class Answering:
-    def __init__(self, ask: Ask, setting: Setting) -> None:
-        self._ask = ask
-        self._setting = setting
-        params, tokenizer, prompt = setting.params, setting.tokenizer, ask.row.prompt
+def begin_answering(asks: Iterable[Ask], setting: Setting) -> Iterator["Answering"]:
+    """Each prompt is tokenised once, however many samples it gets."""
+    tokenizer, variables = setting.tokenizer, setting.params.chat_template_kwargs
+    for prompt, alike in groupby(asks, lambda ask: ask.row.prompt):
         if isinstance(prompt, str):
             text = prompt
         else:
-            text = tokenizer.render_chat(prompt, params.chat_template_kwargs) if tokenizer else ""
+            text = tokenizer.render_chat(prompt, variables) if tokenizer else ""
         ids = tuple(tokenizer.encode(text)) if tokenizer else ()
+        yield from (Answering(ask, setting, ids, opens_reasoning(text)) for ask in alike)
+
+
+class Answering:
+    def __init__(self, ask: Ask, setting: Setting, ids: tuple[int, ...], starts_in_reasoning: bool) -> None:
+        self._ask = ask
+        self._setting = setting
+        params = setting.params
         room = params.max_new_tokens if setting.context is None else max(setting.context - len(ids), 0)
         budget = min(params.max_new_tokens, room)
-        self._starts_in_reasoning = opens_reasoning(text)
+        self._starts_in_reasoning = starts_in_reasoning
         self._watcher = AnswerWatcher(ask, setting, budget, self._starts_in_reasoning)
-        self.request = Request(prompt, ids, budget, ask.seed(params), self._watcher)
+        self.request = Request(ask.row.prompt, ids, budget, ask.seed(params), self._watcher)
 
     @property
     def refusal(self) -> Failure | None:

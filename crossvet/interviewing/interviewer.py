@@ -16,7 +16,7 @@ from crossvet.decoding.params import Params
 from crossvet.engine.protocol import Completion, Loaded, Runtime, Target
 from crossvet.errors import CrossvetError, first_line
 from crossvet.files import digest
-from crossvet.interviewing.answering import Answering
+from crossvet.interviewing.answering import Answering, begin_answering
 from crossvet.interviewing.setup import Ask, Decoding, Prompts, recorded_options
 from crossvet.interviewing.transcript import Transcript
 from crossvet.interviewing.watching import Setting
@@ -111,7 +111,7 @@ class Interviewer:
         context = self._target.context or self._engine.context
         transcript = Transcript(observer) if job.stream else None
         setting = Setting(job.prompts, params, self._engine.tokenizer, context, observer, transcript)
-        answerings = [Answering(ask, setting) for ask in asks]
+        answerings = list(begin_answering(asks, setting))
         if cut := sum(0 < each.request.max_new_tokens < params.max_new_tokens for each in answerings):
             observer.warn(f"The token limit is cut to fit a context of {context} for {cut} prompts.")
         if params.chat_template_kwargs and any(isinstance(ask.row.prompt, str) for ask in asks):

@@ -92,7 +92,9 @@ def test_a_cache_that_does_not_fit_takes_fewer_slots(ask, executable, tiny_gguf,
     )
     cramped.chmod(0o755)
     # Each slot's cache takes 256 MiB.
-    target = Target(str(tiny_gguf), context=2**18, batch_size=8, info={"server": str(cramped)})
+    target = Target(
+        str(tiny_gguf), context=2**18, batch_size=8, info={"server": str(cramped), "args": ["-ub", 16]}
+    )
     params = {"max_new_tokens": 4}
     with caplog.at_level("INFO", "crossvet"):
         assert tokens(ask(target, "llamacpp", PROMPTS, params)) == tokens(
