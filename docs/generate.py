@@ -2,6 +2,10 @@
 
 import click
 
+from crossvet import Target, load_params
+from crossvet.analysis.probe import TYPICAL_USES
+from crossvet.decoding.ledger import Ledger
+from crossvet.engine.registry import find_runtime
 from crossvet.cli.main import main
 from crossvet.decoding.params import FIRST_NAMES, Params
 
@@ -37,3 +41,17 @@ def keys() -> str:
         aliases = f" ({', '.join(names[1:])})" if names[1:] else ""
         rows.append([names[0] + aliases, field.description or ""])
     return table(["Key (aliases)", "Meaning"], rows)
+
+
+def keys_by_runtime() -> str:
+    columns = [(name, name, {}) for name in ("transformers", "ctranslate2", "vllm", "llamacpp")]
+    columns += [(f"openai: {name}", "openai", {"dialect": name}) for name in ("openai", "vllm", "llamacpp")]
+    rows = []
+    for key in dict.fromkeys(FIRST_NAMES.values()):
+        params = load_params(TYPICAL_USES.get(key, {"do_sample": True}))
+        ledgers = [
+            Ledger.build(params, find_runtime(runtime).translate(params, Target("", info=info)))
+            for _, runtime, info in columns
+        ]
+        rows.append([f"`{key}`", *(each.entries[key].status.replace("unsupported", "-") for each in ledgers)])
+    return table(["Key", *(heading for heading, _, _ in columns)], rows)

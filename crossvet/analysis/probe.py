@@ -34,7 +34,7 @@ _AS_CHAT: Mapping[Task, str] = {
 
 # Each key as it is really used, to ask whether it is supported and to time it.
 _SAMPLED = {"temperature": 1.0}
-_USES: Mapping[str, dict[str, Any]] = {
+_TIMED_USES: Mapping[str, dict[str, Any]] = {
     "min_new_tokens": {"min_new_tokens": 8},
     "temperature": {"temperature": 0.8},
     "top_k": _SAMPLED | {"top_k": 40},
@@ -50,7 +50,8 @@ _USES: Mapping[str, dict[str, Any]] = {
     "num_beams": {"num_beams": 3},
     "mirostat": _SAMPLED | {"mirostat": 2},
 }
-_UNTIMED_USES: Mapping[str, dict[str, Any]] = {
+TYPICAL_USES: Mapping[str, dict[str, Any]] = {
+    **_TIMED_USES,
     "stop_after_code": {"stop_after_code": True},
     "length_penalty": {"num_beams": 3, "length_penalty": 2},
     "num_return_sequences": {"num_beams": 3, "num_return_sequences": 3},
@@ -121,12 +122,12 @@ class _Refused(Exception):
 
 
 def _report(bench: "_Bench", key: str) -> KeyReport:
-    use = {**_USES, **_UNTIMED_USES}.get(key, {})
+    use = TYPICAL_USES.get(key, {})
     bench.check_supported(use)
     if key not in TRIALS:
         raise Undecided("there is no experiment for it")
     verdict, evidence = TRIALS[key](bench)
-    if key not in _USES:
+    if key not in _TIMED_USES:
         return KeyReport(verdict, evidence)
 
     without = {name: value for name, value in use.items() if name != key}
@@ -135,8 +136,8 @@ def _report(bench: "_Bench", key: str) -> KeyReport:
         plain, speed = bench.speed(without, again=True), bench.speed(use, again=True)
     if plain > _SLOW * speed:
         evidence += f"; {plain / speed:.1f} times slower"
-        if key == "top_p" and not bench.ledger(_USES["top_k"]).having("unsupported"):
-            narrowed = plain / bench.speed(use | _USES["top_k"])
+        if key == "top_p" and not bench.ledger(_TIMED_USES["top_k"]).having("unsupported"):
+            narrowed = plain / bench.speed(use | _TIMED_USES["top_k"])
             evidence += f" over the whole vocabulary, and {narrowed:.1f} times after top_k 40"
     return KeyReport(verdict, evidence, round(plain - speed, 1), round(speed, 1))
 
@@ -144,7 +145,7 @@ def _report(bench: "_Bench", key: str) -> KeyReport:
 class _Bench:
     def __init__(self, runtime: Runtime, target: Target, observer: Observer) -> None:
         self._runtime, self._target = runtime, target
-        ledgers = [self.ledger({"max_new_tokens": 96, **use}) for use in _USES.values()]
+        ledgers = [self.ledger({"max_new_tokens": 96, **use}) for use in _TIMED_USES.values()]
         self._interviewer = Interviewer(runtime, target, ledgers, observer)
         self._prompts: dict[Task, Prompt] = dict(_TEXTS)
         self._answers: dict[str, Sequence[AnswerRow]] = {}
