@@ -89,7 +89,14 @@ class CTranslate2Engine(HubEngine):
             limits["min_length"] = min(arguments["min_length"] + _forced(batch[0], arguments), longest)
         ctranslate2.set_random_seed(derive_seed(*(request.seed for request in batch)))
         prompts = [self.tokenizer.pieces(request.token_ids) for request in batch]
-        return self._generator.generate_batch(prompts, **arguments | limits)
+        # What the prompts share, such as a system message, is read once. Two tokens stay, or they would echo.
+        shared = [] if arguments["include_prompt_in_result"] else os.path.commonprefix([each[:-2] for each in prompts])
+        return self._generator.generate_batch(
+            [each[len(shared) :] for each in prompts],
+            static_prompt=shared or None,
+            cache_static_prompt=False,
+            **arguments | limits,
+        )
 
     def _decode(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
         """`generate_batch` returns only when all are done, so answers leave through its callback."""

@@ -76,6 +76,8 @@ class LlamaCppEngine:
         fields = {**llamacpp_fields.neutral(ledger.params), **ledger.arguments, "return_tokens": True}
         if fields["repeat_last_n"] < 0:
             fields["repeat_last_n"] = self.context
+        if not ledger.params.samples:
+            fields["top_k"] = 1  # spares it a softmax over the whole vocabulary
         slots = self._properties["total_slots"]
         width = min(self._target.batch_size or slots, slots)
         return side_by_side(requests, width, lambda request: self._ask(request, ledger.params, fields))
