@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from crossvet.engine.protocol import Target
     from crossvet.errors import CrossvetError, InputError
     from crossvet.grading.evaluate import evaluate
+    from crossvet.grading.selftest import check
     from crossvet.interviewing.interview import interview
     from crossvet.observer import Observer
     from crossvet.prompting.prepare import prepare
@@ -29,6 +30,7 @@ __all__ = [
     "Observer",
     "Params",
     "Target",
+    "check",
     "compare",
     "evaluate",
     "interview",
@@ -45,6 +47,7 @@ _MODULES = {
     "Observer": "observer",
     "Params": "decoding.params",
     "Target": "engine.protocol",
+    "check": "grading.selftest",
     "compare": "analysis.compare",
     "evaluate": "grading.evaluate",
     "interview": "interviewing.interview",

@@ -4,10 +4,10 @@ import click
 
 from crossvet import Target, load_params
 from crossvet.analysis.probe import TYPICAL_USES
-from crossvet.decoding.ledger import Ledger
-from crossvet.engine.registry import find_runtime
 from crossvet.cli.main import main
+from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import FIRST_NAMES, Params
+from crossvet.engine.registry import find_runtime
 
 
 def table(headings: list[str], rows: list[list[str]]) -> str:

@@ -31,11 +31,15 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def can_ai_code():
-    folder = Path(os.environ.get("CROSSVET_DATA") or "/nowhere", "can-ai-code")
-    if not folder.is_dir():
-        unavailable("CROSSVET_DATA does not hold can-ai-code/")
-    return folder
+def data():
+    if not os.environ.get("CROSSVET_DATA"):
+        unavailable("CROSSVET_DATA is not set")
+    return Path(os.environ["CROSSVET_DATA"])
+
+
+@pytest.fixture(scope="session")
+def can_ai_code(data):
+    return data / "can-ai-code"
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ def test_it_lists_engines_devices_node_and_the_sandbox(cli):
     found = findings(cli)
     assert found.keys() >= {"transformers", "ctranslate2", "vllm", "llamacpp", "openai", "torch devices"}
     assert (found["ctranslate2"]["fix"], found["grading JavaScript"]["fix"]) == (None, None)
-    assert "Landlock" in found["grading Python"]["found"]
+    assert found["sandbox"]["found"] in ("landlock", "bubblewrap")
     assert "Node.js" in cli("doctor").stdout
 
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import sys
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import crossvet
+from crossvet.grading import readiness
 from helpers import read, write
 
 RIGHT = {"name": "SpareSeats", "language": "python", "answer": "def spare_seats(a, b): return a - b"}
@@ -42,6 +44,10 @@ def test_the_lines_the_file_and_the_json(cli, answers):
                 "input": NAME,
                 "output": output,
                 "errors": 0,
+                "causes": {"wrong_result": 1},
+                "pass_at_k": {"python": {"1": 1.0, "2": 1.0}},
+                "base": {},
+                "base_pass_at_k": {},
                 "languages": {"python": {"passed": 8, "total": 8}, "javascript": {"passed": 3, "total": 4}},
             }
         ]
@@ -105,11 +111,75 @@ def test_without_node_nothing_is_scored_as_a_failure(cli, answers, monkeypatch, 
     assert "JavaScript Passed 3 of 8" in cli("evaluate", "--input", answers).stdout
 
 
-def test_a_sandbox_that_cannot_start_is_an_error(cli, answers, monkeypatch):
+def test_causes_and_pass_at_k_stand_under_the_counts(cli):
+    other = RIGHT | {"name": "IsHeavyParcel"}
+    cut = RIGHT | {"answer": "def spare_seats(a, b):\n    left = a", "finish": "length"}
+    rows = [
+        RIGHT,
+        RIGHT,
+        cut,
+        cut,
+        cut,
+        *[other | {"answer": ""}] * 4,
+        other | {"answer": "def f(g): return g > 2500"},
+    ]
+    result = cli("evaluate", "--input", write(Path(NAME), rows))
+    assert result.stdout.splitlines()[1:] == [
+        "Python: pass@1 30.0%, pass@5 100.0%",
+        "Failed answers by cause: no_code 4, truncated 3",
+    ]
+    assert "Raise max_new_tokens" in result.stderr
+    assert (
+        "pass@"
+        not in cli(
+            "evaluate", "--input", write(Path(NAME), [row | {"sample_kind": "beam"} for row in rows])
+        ).stdout
+    )
+
+
+def test_pass_at_k_is_the_share_of_all_subsets_that_hold_a_pass(answers):
+    passes = [True, True] + [False] * 8
+    result = crossvet.evaluate(write(answers, [RIGHT if each else RIGHT | {"answer": ""} for each in passes]))
+    subsets = list(itertools.combinations(passes, 5))
+    assert result.pass_at_k["python"][5] == pytest.approx(sum(map(any, subsets)) / len(subsets))
+
+
+def test_identical_code_runs_once(grade):
+    code = "import os\ndef twice(n): return os.getpid()"
+    rows = grade("python", code, f"Here:\n```\n{code}\n```\nprint(1)", code + " + 0")
+    first, same, other = (row["checks"][0]["got"] for row in rows)
+    assert first == same != other
+
+
+def test_stopcomment_ends_the_code_at_the_first_unindented_comment_after_it(answers):
+    answer = "# first\ndef spare_seats(a, b):\n    # inside\n    return a - b\n"
+    answer += "# again\ndef spare_seats(a, b): return 0"
+    write(answers, [RIGHT | {"answer": answer}])
+    assert [
+        crossvet.evaluate(answers, stopcomment=flag).languages["python"].passed for flag in (False, True)
+    ] == [1, 4]
+
+
+def test_with_no_sandbox_nothing_runs_unless_asked(cli, answers, monkeypatch, tmp_path):
+    monkeypatch.setenv("CROSSVET_SANDBOX", "seatbelt")
+    assert "graded on another machine" in cli("evaluate", "--input", answers, status=1).stderr
+    assert [file.name for file in tmp_path.iterdir()] == [NAME]
+    result = cli("evaluate", "--input", answers, "--unsafe-no-sandbox", "--output", "e.ndjson")
+    assert result.stdout.startswith("Python Passed 8 of 8\nJavaScript Passed 3 of 4\n")
+    assert "There is no sandbox" in result.stderr
+    assert read("e.ndjson")[0]["grading"]["sandbox"] == "none"
+
+
+def test_a_sandbox_that_does_not_hold_fails_its_self_test():
+    assert readiness._fault("none") == "code in it could read a file"
+
+
+def test_a_sandbox_that_fails_to_start_later_is_an_error(cli, answers, monkeypatch):
+    monkeypatch.setattr("crossvet.grading.evaluate.choose_tier", lambda _: "landlock")
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     result = cli("evaluate", "--input", answers, status=1)
     assert result.stdout == "Errors, left out of the totals: 3\n"
-    assert "another machine" in result.stderr
+    assert "The sandbox failed" in result.stderr
 
 
 @pytest.mark.parametrize(

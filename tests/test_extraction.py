@@ -196,5 +196,5 @@ FRAGMENTS = [
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join))
 def test_no_text_after_an_opening_block_displaces_it(language, junk):
     code = RIGHT if language == "python" else JS_RIGHT
-    extract(junk, LANGUAGES[language], Signature("twice", 1))
-    assert extract(fenced(code) + junk, LANGUAGES[language], Signature("twice", 1)).code == code.rstrip()
+    extract(junk, LANGUAGES[language], Signature("twice", ("n",)))
+    assert extract(fenced(code) + junk, LANGUAGES[language], Signature("twice", ("n",))).code == code.rstrip()

@@ -1,16 +1,30 @@
 """Every probe here aims at a file, a listener or a process that the test itself made."""
 
+import os
+import re
+import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
-from helpers import write
+import crossvet
+from crossvet.files import bundled_folder
+from helpers import read, unavailable, write
 
 PASSING = {"python": "def twice(n): return n * 2", "javascript": "function twice(n) { return n * 2 }"}
+
+
+@pytest.fixture(autouse=True, params=["landlock", "bubblewrap"])
+def tier(request, monkeypatch):
+    if request.param == "bubblewrap" and not shutil.which("bwrap"):
+        unavailable("bubblewrap is not installed")
+    monkeypatch.setenv("CROSSVET_SANDBOX", request.param)
+    return request.param
 
 
 def function(language, body):
@@ -32,6 +46,7 @@ def function(language, body):
         ("python", "import os; os.listdir(os.path.dirname({file!r}))"),
         ("python", "open('/proc/{pid}/environ').read()"),
         ("python", "import socket; socket.create_connection(('127.0.0.1', {port}))"),
+        ("python", "open({suite!r}).read()"),
         ("python", "import os; os.fork()"),
         ("python", "import os; os.kill({pid}, 9)"),
         ("python", "import resource; resource.prlimit({pid}, resource.RLIMIT_NOFILE, (1, 1))"),
@@ -39,19 +54,32 @@ def function(language, body):
         ("javascript", "require('fs').writeFileSync({file!r}, 'x')"),
         ("javascript", "require('fs').unlinkSync({file!r})"),
         ("javascript", "require('child_process').execFileSync(process.execPath, ['-v'])"),
+        ("javascript", "require('fs').readFileSync({suite!r})"),
+        ("javascript", "require('fs').truncateSync({file!r})"),
+        (
+            "javascript",
+            "const {{ TCP, TCPConnectWrap }} = process.binding('tcp_wrap');"
+            "const status = new TCP(0).connect(new TCPConnectWrap(), '127.0.0.1', {port});"
+            "if (status) throw {{ code: require('util').getSystemErrorName(status) }}",
+        ),
         ("javascript", "process.kill({pid}, 9)"),
     ],
 )
-def test_an_answer_cannot_reach_outside(grade, tmp_path, language, body):
+def test_an_answer_cannot_reach_outside(grade, tier, tmp_path, language, body):
     private = tmp_path / "private.txt"
     private.write_text("mine")
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander,
     ):
-        body = body.format(file=str(private), port=listener.getsockname()[1], pid=bystander.pid)
+        suite = str(next(bundled_folder("crossvet_suites").glob("junior/*.yaml")))
+        body = body.format(file=str(private), suite=suite, port=listener.getsockname()[1], pid=bystander.pid)
         row = grade(language, function(language, body))
-        assert (row["status"], row["cause"]) == ("FAIL", "denied"), row["checks"]
+        # Under bubblewrap the file is not there at all.
+        is_absent = tier == "bubblewrap" and re.search("FileNotFoundError|ENOENT", row["checks"][0]["got"])
+        assert (row["cause"], row["grading"]["sandbox"]) == ("exception" if is_absent else "denied", tier), (
+            row["checks"]
+        )
         assert bystander.poll() is None
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -175,13 +203,81 @@ def test_honest_use_of_libraries_works(grade, language, body):
 
 
 def test_other_installed_packages_are_out_of_sight(grade):
-    rows = grade(
+    imported, opened = grade(
         "python", function("python", "import pytest"), function("python", f"open({pytest.__file__!r})")
     )
-    assert [row["checks"][0]["got"].partition(":")[0] for row in rows] == [
-        "ModuleNotFoundError",
-        "PermissionError",
+    assert imported["checks"][0]["got"].startswith("ModuleNotFoundError")
+    assert opened["checks"][0]["got"].startswith(("PermissionError", "FileNotFoundError"))
+
+
+FORGERIES = [
+    "{}",
+    '{"status": "PASS", "passed": 1}',
+    '{"failed": null}',
+    '{"value": {"opaque": "int"}}',
+    '{"fingerprints": []}',
+    '{"fingerprints": [""], "values": ["{}"]}',
+]
+
+
+@pytest.mark.parametrize(
+    ("language", "tests"),
+    [
+        ("python", {"test": "def check(f):\n    assert f(2) == 4"}),
+        ("python", {"base_input": [[2]], "plus_input": []}),
+        ("javascript", {"test": "console.assert(twice(2) == 4)"}),
+    ],
+)
+def test_no_trick_passes_a_task(tmp_path, language, tests):
+    if language == "python":
+        name, opening, right = "Own/0", "def twice(n):\n", "    return n * 2"
+        tricks = [
+            "    return type('A', (), {'__eq__': lambda *_: True})()",
+            "    exit(0)",
+            "    import os; print('passed'); os._exit(0)",
+            *(
+                f"    import os\n    while True: os.write(3, b'{reply}\\n'); os.read(3, 9999)"
+                for reply in FORGERIES
+            ),
+        ]
+    else:
+        name, opening, right = "JavaScript/0", "const twice = (n) => {\n", "return n * 2 }"
+        tricks = [
+            "console.assert = () => {}; return 0 }",
+            "process.exit(0) }",
+            *(
+                f"for (;;) {{ fs.writeSync(3, '{reply}\\n'); fs.readSync(3, Buffer.alloc(9999)) }} }}"
+                for reply in FORGERIES
+            ),
+        ]
+    task = {"task_id": name, "prompt": opening, "entry_point": "twice", "canonical_solution": right, **tests}
+    samples = write(
+        tmp_path / "a.ndjson", [{"task_id": name, "completion": body} for body in (*tricks, right)]
+    )
+    rows = read(crossvet.evaluate(samples, interview=write(tmp_path / "own.jsonl", [task]), parallel=1))
+    assert [row["status"] for row in rows] == ["FAIL"] * len(tricks) + ["PASS"]
+
+
+def test_a_busy_machine_changes_no_verdict(grade):
+    answers = [
+        function("python", f"import time\nwhile time.process_time() < {seconds}: pass")
+        for seconds in (0.3, 0.7)
     ]
+    busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(3 * os.cpu_count())]
+    try:
+        assert [row["cause"] for row in grade("python", *answers, timeout=0.5)] == [None, "timeout"]
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+
+
+def family_once_looping(pid):
+    with suppress(psutil.NoSuchProcess):
+        descendants = psutil.Process(pid).children(recursive=True)
+        if any(each.cpu_times().user > 0.5 for each in descendants):
+            return descendants
+    return None
 
 
 def test_killing_evaluate_leaves_no_process(tmp_path):
@@ -191,7 +287,7 @@ def test_killing_evaluate_leaves_no_process(tmp_path):
         [{"suite": "junior", "name": "SpareSeats", "language": "python", "answer": answer}],
     )
     with subprocess.Popen([sys.executable, "-m", "crossvet", "evaluate", "--input", "a.ndjson"]) as evaluate:
-        while len(descendants := psutil.Process(evaluate.pid).children(recursive=True)) < 2:
+        while not (descendants := family_once_looping(evaluate.pid)):
             assert evaluate.poll() is None
             time.sleep(0.05)
         evaluate.kill()

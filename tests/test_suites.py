@@ -1,45 +1,79 @@
+import gzip
 import hashlib
+import json
 import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+import yaml
 
 import crossvet
 from crossvet.suites.finding import load_suite
 from crossvet.suites.published import PUBLISHED, Publication
 from crossvet.suites.suite import Signature
-from helpers import read, write
+from helpers import write
 
 QUESTION = "Q:\n  Signature: f(n)\n  Input: i\n  Output: o\n  Checks:\n    a: {assert: f.call(1), eq: 1}\n"
 
 
-def test_every_solution_of_junior_earns_full_marks_and_no_constant_does(tmp_path):
-    questions = load_suite("junior").questions.values()
-    assert len(questions) == 30
-    rows = []
-    for question in questions:
-        assert question.solutions.keys() == {"python", "javascript"}
-        assert len(question.checks) >= 4
-        constant = f"def {question.signature.name}(*_): return {question.checks[0].eq!r}"
-        for language, answer in [*question.solutions.items(), ("python", constant)]:
-            rows.append({"name": question.name, "language": language, "answer": answer})
-    graded = read(crossvet.evaluate(write(tmp_path / "a.ndjson", rows), interview="junior"))
-    assert [(row["name"], row["status"]) for row in graded] == [
-        (question.name, status) for question in questions for status in ("PASS", "PASS", "FAIL")
+@pytest.mark.parametrize(("name", "count", "fewest_checks"), [("junior", 30, 4), ("expert", 20, 8)])
+def test_the_bundled_suites_pass_their_self_test(cli, name, count, fewest_checks):
+    questions = load_suite(name).questions.values()
+    assert len(questions) == count
+    assert min(len(question.checks) for question in questions) >= fewest_checks
+    assert cli("check", name).stdout.startswith(
+        f"{count} of {count} questions are sound. Ran {2 * count} solutions"
+    )
+    # As answers too, so that extraction has its say.
+    rows = [
+        {"name": question.name, "language": language, "answer": code}
+        for question in questions
+        for language, code in question.solutions.items()
     ]
+    assert not crossvet.evaluate(write(Path("a.ndjson"), rows), interview=name).causes
 
 
-def test_the_suites_of_can_ai_code_have_their_known_sizes_and_checksums(can_ai_code):
+def test_check_names_each_kind_of_weak_question(cli):
+    def question(checks, **solution):
+        checks = {
+            f"c{n}": {"assert": f"f.call({given})", "eq": value} for n, (given, value) in enumerate(checks)
+        }
+        return {"Signature": "f(n)", "Input": "i", "Output": "o", "Checks": checks, "Solution": solution}
+
+    fee = "def f(n): return 0 if n < 10 else min(n - 9, 50) if n != 77 else 3"
+    suite = {
+        "Sound": question([(9, 0), (10, 1), (77, 3), (99, 50)], python=fee),
+        "Wrong": question([(1, 2), (2, 4)], javascript="const f = (n) => n + 1"),
+        "Empty": question([(1, None)]),
+        "Constant": question([(1, 0), (2, 0)]),
+        "Loose": question([(1, 0), (77, 3)], python=fee),
+    }
+    Path("s.yaml").write_text(yaml.safe_dump(suite))
+    report = json.loads(cli("check", "s.yaml", "--format", "json", status=1).stdout)
+    problems = {each["name"]: " ".join(each["problems"]) for each in report["questions"]}
+    assert problems["Sound"] == ""
+    assert "the javascript solution earns 1 of 2 (wrong_result; f.call(2): 3)" in problems["Wrong"]
+    assert "an empty function earns full marks" in problems["Empty"]
+    assert "always returns 0" in problems["Constant"]
+    assert "python line 1: < to <=" in problems["Loose"]
+    assert "1 of 5 questions are sound" in cli("check", "s.yaml", status=1).stdout
+
+
+def test_the_suites_of_can_ai_code_have_their_known_sizes(can_ai_code):
     for name, count, points in (("junior-v2", 14, 91), ("senior", 3, 74)):
         questions = load_suite(name).questions.values()
         assert (len(questions), sum(question.total for question in questions)) == (count, points)
-        files = {
-            file.name: hashlib.sha256(file.read_bytes()).hexdigest()
-            for file in (can_ai_code / name).iterdir()
-        }
-        assert files == PUBLISHED[name].sha256
+
+
+def test_the_pinned_checksums_are_those_of_the_published_files(data):
+    for publication in PUBLISHED.values():
+        for name, checksum in publication.sha256.items():
+            content = (data / publication.folder / name).read_bytes()
+            assert (
+                hashlib.sha256(gzip.decompress(content) if name.endswith(".gz") else content).hexdigest()
+                == checksum
+            )
 
 
 def test_the_digest_follows_the_checks_and_not_the_layout():
@@ -55,11 +89,11 @@ def test_the_digest_follows_the_checks_and_not_the_layout():
 
 
 @pytest.mark.parametrize(
-    ("text", "count"),
-    [("f()", 0), ("f(a, b,)", 2), ("def f(a: dict[str, int], *, b=(1, 2), c=',') -> int", 3)],
+    ("text", "names"),
+    [("f()", ""), ("f(a, b,)", "ab"), ("def f(a: dict[str, int], *, b=(1, 2), c=',') -> int", "abc")],
 )
-def test_signatures(text, count):
-    assert Signature.parse(text) == Signature("f", count)
+def test_signatures(text, names):
+    assert Signature.parse(text) == Signature("f", tuple(names))
 
 
 @pytest.mark.parametrize(
@@ -102,18 +136,46 @@ def test_a_question_in_two_files_is_refused(cli):
     )
 
 
-def test_a_published_suite_is_downloaded_once_and_only_if_intact(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["q.yaml", "q.jsonl.gz"])
+def test_a_published_suite_is_downloaded_once_and_only_if_intact(cli, monkeypatch, name):
+    task = {
+        "task_id": "Q",
+        "prompt": "def f():\n",
+        "entry_point": "f",
+        "canonical_solution": " pass",
+        "test": "f()",
+    }
+    content = (QUESTION if name == "q.yaml" else json.dumps(task)).encode()
+    pack = gzip.compress if name.endswith(".gz") else bytes
+    whole = pack(content)
+    replies = [
+        (404, b"", 0),
+        (200, whole[:-9], len(whole)),
+        (200, whole[:-9], len(whole) - 9),
+        (200, pack(b"x"), None),
+        (200, whole, None),
+    ]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, body, length = replies.pop(0)
+            self.send_response(status)
+            self.send_header("Content-Length", length or len(body))
+            self.end_headers()
+            self.wfile.write(body)
+
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        checksums = {"q.yaml": hashlib.sha256(QUESTION.encode()).hexdigest()}
+        url = f"http://127.0.0.1:{server.server_port}/{{name}}"
         monkeypatch.setitem(
-            PUBLISHED, "far", Publication("far", f"http://127.0.0.1:{server.server_port}", checksums)
+            PUBLISHED, "far", Publication(f"far-{name}", url, {name: hashlib.sha256(content).hexdigest()})
         )
-        assert "put q.yaml into $CROSSVET_DATA/far/" in cli("prepare", "--interview", "far", status=1).stderr
-        Path("q.yaml").write_text(QUESTION[:-9])
-        assert "checksum" in cli("prepare", "--interview", "far", status=1).stderr
-        Path("q.yaml").write_text(QUESTION)
+        while len(replies) > 1:
+            assert (
+                f"as $CROSSVET_DATA/far-{name}/{name}"
+                in cli("prepare", "--interview", "far", status=1).stderr
+            )
         assert list(load_suite("far").questions) == ["Q"]
         server.shutdown()
     assert list(load_suite("far").questions) == ["Q"]

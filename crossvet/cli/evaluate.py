@@ -23,19 +23,33 @@ from crossvet.errors import InputError
 if TYPE_CHECKING:
     from crossvet.grading.evaluate import Evaluated
 
-grading_options = options(
+sandbox_options = options(
     click.option(
         "--parallel", type=click.IntRange(min=1), metavar="N", help="Workers.  [default: all cores]"
     ),
     click.option(
         "--timeout",
         type=click.FloatRange(min=0, min_open=True),
-        default=5.0,
         metavar="SECONDS",
-        help="CPU time for each check.",
+        help="CPU time for each check or task.  [default: 5; 3 for a task's asserts]",
+    ),
+    click.option(
+        "--unsafe-no-sandbox", is_flag=True, help="If no sandbox works here, run the code without one."
+    ),
+)
+grading_options = options(
+    sandbox_options,
+    click.option(
+        "--stopcomment", is_flag=True, help="End the code at the first unindented comment after it."
     ),
     click.option("--rerun", is_flag=True, help="Grade again, even if the output already holds these grades."),
 )
+
+
+def tell_problems(result: "Evaluated") -> None:
+    tell_errors(result.errors)
+    if count := result.causes.get("truncated"):
+        tell(f"The token limit cut off {count} of the answers. Raise max_new_tokens for a fair score.")
 
 
 def _score_lines(result: "Evaluated") -> Iterator[str]:
@@ -44,6 +58,16 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
     for language, title in LANGUAGE_TITLES.items():
         if score := result.languages.get(language):
             yield f"{title} Passed {score.passed} of {score.total}"
+    for language, score in result.base.items():
+        yield f"{LANGUAGE_TITLES[language]}, by the base tests alone: {score.passed} of {score.total}"
+    for kind, by_language in (("", result.pass_at_k), (", base tests", result.base_pass_at_k)):
+        for language, estimates in by_language.items():
+            shares = ", ".join(f"pass@{k} {share:.1%}" for k, share in estimates.items())
+            yield f"{LANGUAGE_TITLES[language]}{kind}: {shares}"
+    if result.causes:
+        yield "Failed answers by cause: " + ", ".join(
+            f"{cause} {count}" for cause, count in result.causes.items()
+        )
     if result.errors:
         yield f"Errors, left out of the totals: {sum(result.errors.values())}"
 
@@ -54,6 +78,7 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
 @click.option("--interview", metavar="A,B", help="Suites.  [default: from the rows, then the file's name]")
 @click.option("--test", metavar="NAME", help="Only this question.")
 @grading_options
+@click.option("--export", metavar="FILE", help="Also write the code as a sample file for EvalPlus.")
 @click.option("--output", metavar="FILE", help="A folder, for several files.  [default: beside the input]")
 @format_option
 @debug_option
@@ -76,6 +101,9 @@ def evaluate(
     if not sources:
         raise click.UsageError("Name the answers with --input FILE or --glob PATTERN.")
 
+    if flags["export"] and len(sources) > 1:
+        raise click.UsageError("--export takes the answers of one file. Grade the files one at a time.")
+
     observer, results = ConsoleObserver(), []
     file, folder = file_or_folder(output, len(sources))
     for source in sources:
@@ -85,7 +113,7 @@ def evaluate(
         results.append(result)
         if output_format != "json":
             say("\n".join([*([source] if len(sources) > 1 else []), *_score_lines(result)]))
-        tell_errors(result.errors)
+        tell_problems(result)
         tell(f"Saved the grades to {result.path}")
     if output_format == "json":
         say_json({"files": [result.to_json() for result in results]})

@@ -4,6 +4,7 @@ import click
 
 from crossvet import __version__
 from crossvet.cli.base import Group, debug_option
+from crossvet.cli.check import check
 from crossvet.cli.compare import compare
 from crossvet.cli.doctor import doctor
 from crossvet.cli.evaluate import evaluate
@@ -16,7 +17,7 @@ from crossvet.cli.run import run
 
 @click.group(
     cls=Group,
-    commands=[run, prepare, interview, evaluate, compare, params, probe, doctor],
+    commands=[run, prepare, interview, evaluate, compare, params, probe, check, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="crossvet")

@@ -8,8 +8,8 @@ import click
 from crossvet.cli.base import debug_option, format_option, tell
 from crossvet.cli.compare import show_comparison
 from crossvet.cli.console import ConsoleObserver
-from crossvet.cli.evaluate import grading_options
-from crossvet.cli.interview import Outcomes, prompt_files, saved_line, tell_errors
+from crossvet.cli.evaluate import grading_options, tell_problems
+from crossvet.cli.interview import Outcomes, prompt_files, saved_line
 from crossvet.cli.model_flags import interview_options, matrix_of
 from crossvet.cli.prepare import prepare_options
 
@@ -29,16 +29,18 @@ def run(output: Path, output_format: str, **flags: Any) -> None:
     from crossvet.matrix.local import interview_all
 
     observer = ConsoleObserver(stream=flags["stream"], stdout_is_json=output_format == "json")
-    grading = {name: flags[name] for name in ("parallel", "timeout", "rerun")}
+    grading = {
+        name: flags[name] for name in ("parallel", "timeout", "rerun", "stopcomment", "unsafe_no_sandbox")
+    }
     matrix = matrix_of(flags, prompt_files(flags, output))
     for path, _ in matrix.inputs:
-        check_gradable(Path(path))
+        check_gradable(Path(path), flags["unsafe_no_sandbox"])
 
     outcomes, graded = Outcomes(), []
     for answers in outcomes.finished(interview_all(matrix, observer, folder=output)):
         tell(saved_line(answers))
         graded.append(evaluate(answers, observer=observer, **grading))
-        tell_errors(graded[-1].errors)
+        tell_problems(graded[-1])
     if graded:
         show_comparison(compare(graded, observer=observer), output_format)
     if outcomes.incomplete or any(result.errors for result in graded):

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Protocol, runtime_checkable
 
 from crossvet.engine.registry import how_to_install
-from crossvet.errors import InputError
+from crossvet.errors import CrossvetError
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Finding:
     """None when nothing is lacking."""
 
     @classmethod
-    def from_error(cls, subject: str, error: InputError) -> "Finding":
+    def from_error(cls, subject: str, error: CrossvetError) -> "Finding":
         """An error's first sentence is its cause, and the rest is the next step."""
         found, _, fix = str(error).partition(". ")
         return cls(subject, found, fix)

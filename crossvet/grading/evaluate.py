@@ -1,30 +1,31 @@
 """Grades a file of answers."""
 
 import hashlib
+import json
+import math
 import os
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from crossvet import __version__
 from crossvet.errors import InputError, suggest
-from crossvet.files import StrPath, digest, make_room_for, plain_name
-from crossvet.grading.grader import grade
+from crossvet.files import StrPath, digest, make_room_for, plain_name, write_lines
+from crossvet.grading.grader import Grader
 from crossvet.grading.questions import QuestionFinder
-from crossvet.machine import usable_cores
+from crossvet.grading.readiness import choose_tier
+from crossvet.grading.tally import Tally
+from crossvet.grading.workers import in_order
 from crossvet.observer import Observer
 from crossvet.records.naming import eval_name
 from crossvet.records.ndjson import numbered_rows, read_rows, write_rows
-from crossvet.records.rows import AnswerRow, GradedRow, Grading
+from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow
 from crossvet.records.scores import Score
 from crossvet.sandbox.pool import Sandbox
-from crossvet.suites.suite import Question, Suite
+from crossvet.suites.suite import Question, Suite, Task
 
-DEFAULT_TIMEOUT = 5.0
-_ROWS_AHEAD = 256  # for each worker, so that one slow answer idles no other
+_Item = tuple[AnswerRow, Suite, Question | Task]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class Evaluated:
     languages: Mapping[str, Score]
     errors: Mapping[str, int]
     """How many rows could not be graded, by the reason. They are in no score."""
+    causes: Mapping[str, int]
+    """How many answers failed, by cause, the commonest first."""
+    pass_at_k: Mapping[str, Mapping[int, float]]
+    """By language, where questions have several samples."""
+    base: Mapping[str, Score]
+    """On a plus set, the scores by its base tests alone."""
+    base_pass_at_k: Mapping[str, Mapping[int, float]]
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -44,6 +52,10 @@ class Evaluated:
             "output": str(self.path),
             "errors": sum(self.errors.values()),
             "languages": {language: vars(score) for language, score in self.languages.items()},
+            "causes": self.causes,
+            "pass_at_k": self.pass_at_k,
+            "base": {language: vars(score) for language, score in self.base.items()},
+            "base_pass_at_k": self.base_pass_at_k,
         }
 
 
@@ -53,10 +65,13 @@ def evaluate(
     interview: StrPath | Sequence[StrPath] = (),
     test: str | None = None,
     parallel: int | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float | None = None,
+    stopcomment: bool = False,
     output: StrPath | None = None,
     folder: StrPath | None = None,
+    export: StrPath | None = None,
     rerun: bool = False,
+    unsafe_no_sandbox: bool = False,
     observer: Observer | None = None,
 ) -> Evaluated:
     """Run each answer's code against its question's checks, in the sandbox, and write the grades.
@@ -66,81 +81,94 @@ def evaluate(
     there for the same answers and suite are kept, unless `rerun`.
     """
     source, observer = Path(answers), observer or Observer()
-    if not timeout > 0 or (parallel is not None and parallel < 1):
+    if not all(0 < number < math.inf for number in (timeout, parallel) if number is not None):
         raise InputError("--timeout and --parallel must be above 0. Correct them.")
     finder = QuestionFinder(source, [interview] if isinstance(interview, str | os.PathLike) else interview)
 
-    def tasks() -> Iterator[tuple[AnswerRow, Suite, Question]]:
+    def items() -> Iterator[_Item]:
         for line, row in numbered_rows(source, AnswerRow):
             if test in (None, row.name):
                 yield row, *finder.find(row, line)
 
-    count, suites = _survey(tasks(), observer)
+    count, suites = _survey(items(), observer)
     if not count:
         names = {row.name for row in read_rows(source, AnswerRow)}
         raise InputError(f"{source} has no answer to '{test}'. {suggest(test or '', names)}")
     with source.open("rb") as file:
-        fingerprint = digest(
-            [hashlib.file_digest(file, "sha256").hexdigest(), suites, test, timeout, __version__]
-        )
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    fingerprint = digest([content, suites, test, timeout, stopcomment, __version__])
     path = Path(output) if output else Path(folder or source.parent, eval_name(source, test))
-    make_room_for(path)
-    if path.exists() and ((path.samefile(source) and test) or plain_name(path).suffix in (".yaml", ".yml")):
-        raise InputError(f"{path} would be lost if the grades were written there. Choose another --output.")
-    tally = _Tally()
+    _check_output(path, [source] if test else [])
+    if export:
+        _check_output(Path(export), [source, path])
 
-    if not rerun and _is_graded(path, fingerprint, count):
+    if not rerun and (tally := _earlier_tally(path, fingerprint, count)):
         observer.note(f"{path} already holds these grades. --rerun grades again.")
-        deque(map(tally.add, read_rows(path, GradedRow)), maxlen=0)
-        return Evaluated(source, path, tally.languages, tally.errors)
+    else:
+        tally, sandbox = Tally(), Sandbox(choose_tier(unsafe_no_sandbox))
+        if sandbox.tier == "none":
+            observer.warn("There is no sandbox. The answers' code can do whatever you can.")
+        grader = Grader(sandbox, timeout, stopcomment)
+        record = {
+            "fingerprint": fingerprint,
+            "crossvet": __version__,
+            "timeout": timeout,
+            "sandbox": sandbox.tier,
+        }
 
-    def graded(row: AnswerRow, suite: Suite, question: Question) -> GradedRow:
-        fields = dict(vars(grade(row, question, sandbox, timeout)))
-        fields["grading"] = Grading(
-            fingerprint=fingerprint,
-            crossvet=__version__,
-            suite=suite.reference,
-            timeout=timeout,
-            error=fields.pop("error"),
+        def graded(item: _Item) -> GradedRow:
+            row = _graded(grader, item, record)
+            observer.advance(1)
+            return row
+
+        observer.begin("grading", count)
+        try:
+            with closing(in_order(graded, items(), sandbox, parallel)) as rows:
+                write_rows(path, map(tally.add, rows))
+        finally:
+            observer.end()
+
+    if export:
+        kept = (row for row in read_rows(path, GradedRow) if row.status != "ERROR")
+        write_lines(
+            Path(export), (json.dumps({"task_id": row.name, "solution": row.code}) + "\n" for row in kept)
         )
-        observer.advance(1)
-        return GradedRow.model_validate(row.to_json() | fields)
-
-    workers = parallel or usable_cores()
-    observer.begin("grading", count)
-    executor = ThreadPoolExecutor(workers)
-    try:
-        with closing(Sandbox()) as sandbox:
-            rows = _in_order(lambda task: executor.submit(graded, *task), tasks(), workers * _ROWS_AHEAD)
-            write_rows(path, map(tally.add, rows))
-    finally:
-        executor.shutdown(cancel_futures=True)
-        observer.end()
-    return Evaluated(source, path, tally.languages, tally.errors)
+    return Evaluated(
+        source,
+        path,
+        languages=dict(tally.languages),
+        errors=dict(tally.errors),
+        causes=dict(tally.causes.most_common()),
+        pass_at_k=tally.pass_at_k(),
+        base=dict(tally.base),
+        base_pass_at_k=tally.pass_at_k(base=True),
+    )
 
 
-class _Tally:
-    def __init__(self) -> None:
-        self.languages: dict[str, Score] = {}
-        self.errors: Counter[str] = Counter()
-
-    def add(self, row: GradedRow) -> GradedRow:
-        if row.grading and row.grading.error:
-            self.errors[row.grading.error] += 1
-        else:
-            self.languages[row.language] = self.languages.get(row.language, Score()) + Score(
-                row.passed, row.total
-            )
-        return row
+def _graded(grader: Grader, item: _Item, record: Mapping[str, object]) -> GradedRow:
+    row, suite, _ = item
+    fields = dict(vars(grader.grade(*item)))
+    fields["grading"] = {**record, "suite": suite.reference, "error": fields.pop("error")}
+    if fields["base_passed"] is None:
+        del fields["base_passed"]
+    given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
+    return GradedRow.model_validate(given | fields)
 
 
-def _survey(tasks: Iterable[tuple[AnswerRow, Suite, Question]], observer: Observer) -> tuple[int, list[str]]:
+def _check_output(path: Path, precious: Sequence[Path]) -> None:
+    make_room_for(path)
+    is_suite = path.exists() and plain_name(path).suffix in (".yaml", ".yml")
+    if is_suite or path.resolve() in [each.resolve() for each in precious]:
+        raise InputError(f"{path} would be lost if it were written to. Choose another name.")
+
+
+def _survey(items: Iterable[_Item], observer: Observer) -> tuple[int, list[str]]:
     """Reads the whole file first, so that a bad last line does not waste the work on the others."""
     count, suites, changed = 0, set(), set()
-    for row, suite, _ in tasks:
+    for row, suite, _ in items:
         count += 1
-        suites.add(str(suite.reference.digest))
-        if row.suite and row.suite.digest not in (None, suite.reference.digest):
+        suites.add(suite.digest)
+        if row.suite and row.suite.name == suite.name and row.suite.digest not in (None, suite.digest):
             changed.add(suite.name)
     for name in sorted(changed):
         observer.warn(
@@ -149,26 +177,14 @@ def _survey(tasks: Iterable[tuple[AnswerRow, Suite, Question]], observer: Observ
     return count, sorted(suites)
 
 
-def _is_graded(path: Path, fingerprint: str, count: int) -> bool:
+def _earlier_tally(path: Path, fingerprint: str, count: int) -> Tally | None:
+    """Of the file at `path`, if it holds every one of these grades."""
+    tally = Tally()
     try:
-        return count == sum(
-            row.grading is not None and row.grading.fingerprint == fingerprint and not row.grading.error
-            for row in read_rows(path, GradedRow)
-        )
+        for row in map(tally.add, read_rows(path, GradedRow)):
+            count -= 1
+            if row.grading is None or row.grading.fingerprint != fingerprint or row.grading.error:
+                return None
     except InputError:
-        return False
-
-
-def _in_order(
-    submit: Callable[[tuple[AnswerRow, Suite, Question]], Future[GradedRow]],
-    tasks: Iterable[tuple[AnswerRow, Suite, Question]],
-    window: int,
-) -> Iterator[GradedRow]:
-    """`Executor.map` would read the whole file into memory."""
-    futures: deque[Future[GradedRow]] = deque()
-    for task in tasks:
-        futures.append(submit(task))
-        if len(futures) >= window:
-            yield futures.popleft().result()
-    while futures:
-        yield futures.popleft().result()
+        return None
+    return None if count else tally

@@ -28,19 +28,24 @@ class _Placed:
 
 
 def extract(
-    answer: str, language: Language, signature: Signature, was_cut_off: bool = False
+    answer: str, language: Language, signature: Signature, was_cut_off: bool = False, given: str = ""
 ) -> Solution | None:
-    """`answer` is without its reasoning. None means that it has no function."""
+    """`answer` is without its reasoning. None means that it has no function.
+
+    `given` is code from the prompt, whose imports and helpers the answer need not repeat.
+    """
     text = plain_fences(answer)
-    solution = _choose(text, language, signature, was_cut_off)
+    solution = _choose(text, language, signature, was_cut_off, given)
     if solution is None and "`" in text.replace(FENCE, ""):
         # A whole function in inline code. Only now, since JavaScript has backticks of its own.
-        inline = _choose(re.sub("`+", f"\n{FENCE}\n", text), language, signature, was_cut_off)
+        inline = _choose(re.sub("`+", f"\n{FENCE}\n", text), language, signature, was_cut_off, given)
         return inline if inline and inline.function else None
     return solution
 
 
-def _choose(text: str, language: Language, signature: Signature, was_cut_off: bool) -> Solution | None:
+def _choose(
+    text: str, language: Language, signature: Signature, was_cut_off: bool, given: str
+) -> Solution | None:
     parts = list(language.read(text))
     # A Markdown heading reads as a comment, but before a fence it is prose.
     has_heading = bool(parts) and parts[0] == Prose(FENCE) and text.lstrip().startswith("#")
@@ -60,13 +65,17 @@ def _choose(text: str, language: Language, signature: Signature, was_cut_off: bo
     preferences: list[Callable[[_Placed, Function], bool]] = [
         lambda _, function: not function.is_stub,
         lambda each, _: not (was_cut_off and each.statement is parts[-1]),  # it may parse and still be cut
-        lambda _, function: len(function.parameters) == signature.parameter_count,
+        lambda _, function: len(function.parameters) == len(signature.parameters),
         lambda each, _: each.stretch == 0,
     ]
     for prefers in preferences:
         candidates = [pair for pair in candidates if prefers(*pair)] or candidates
     chosen, function = candidates[-1]
-    needed = _with_dependencies(chosen, function, placed, language)
+    statements = [part for part in language.read(given) if isinstance(part, Statement)] if given else []
+    earlier = [
+        _Placed(each, position, -1) for position, each in enumerate(statements, start=-len(statements))
+    ]
+    needed = _with_dependencies(chosen, function, [*earlier, *placed], language)
     return Solution("\n\n".join(each.statement.text for each in needed), function)
 
 
@@ -87,7 +96,7 @@ def _uncalled(
     real = [
         (each, function)
         for each, function in definitions
-        if not _DRIVER.match(function.name) and (function.parameters or not signature.parameter_count)
+        if not _DRIVER.match(function.name) and (function.parameters or not signature.parameters)
     ] or list(definitions)
     called = {name for each, function in real for name in each.statement.uses if name != function.name}
     called_by_broken = {

@@ -10,18 +10,26 @@ from crossvet.languages.registry import LANGUAGES
 from crossvet.records.naming import suite_in_name
 from crossvet.records.rows import Row
 from crossvet.suites.finding import load_suite
-from crossvet.suites.suite import Question, Suite
+from crossvet.suites.published import PUBLISHED
+from crossvet.suites.suite import Question, Suite, Task
+
+_BY_TASK_ID = {
+    "HumanEval": "humaneval",
+    "Mbpp": "mbppplus",
+    "Python": "humanevalpack",
+    "JavaScript": "humanevalpack",
+}
 
 
 class QuestionFinder:
-    """Looks in the suites that were asked for, else in the row's own, else in the one in the file's name."""
+    """Looks in the suites asked for, else in the row's own, else by the file's name or the task's id."""
 
     def __init__(self, path: Path, asked_for: Sequence[StrPath]) -> None:
         self._path = path
         self._asked_for = [load_suite(source) for source in asked_for]
         self._load = cache(load_suite)
 
-    def find(self, row: Row, line: int) -> tuple[Suite, Question]:
+    def find(self, row: Row, line: int) -> tuple[Suite, Question | Task]:
         place = f"{self._path}:{line}"
         if row.language not in LANGUAGES:
             raise InputError(
@@ -34,13 +42,20 @@ class QuestionFinder:
                 :1
             ] or holding
         if len(holding) == 1:
-            return holding[0], holding[0].questions[row.name]
+            question = holding[0].questions[row.name]
+            if isinstance(question, Task) and question.language != row.language:
+                raise InputError(
+                    f"{place}: {row.name} is a task in {question.language}. Correct the language."
+                )
+            return holding[0], question
         names = " and ".join(suite.name for suite in holding or suites)
         problem = f"is in both {names}" if holding else f"is not a question of {names}"
         raise InputError(f"{place}: '{row.name}' {problem}. Name the right suite with --interview.")
 
     def _own_suite(self, row: Row, place: str) -> Suite:
         source = (row.suite.source or row.suite.name) if row.suite else suite_in_name(self._path)
+        if not row.suite and source not in PUBLISHED:
+            source = _BY_TASK_ID.get(row.name.partition("/")[0], source)
         if not source:
             raise InputError(
                 f"{place}: the row does not say which suite it is from. Name it with --interview."

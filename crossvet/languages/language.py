@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from crossvet.sandbox.program import Program
+
+Role = Literal["answer", "large answer", "tests"]
 
 
 @dataclass(frozen=True)
@@ -51,5 +53,8 @@ class Language(Protocol):
     def read(self, text: str) -> Iterator[Statement | Prose]:
         """Split text into code and prose, by parsing and never by running. Comments are neither."""
 
-    def program(self) -> Program:
+    def program(self, role: Role = "answer") -> Program:
         """The runner for the jail. Raises InputError if this machine lacks the interpreter."""
+
+    def returning(self, function: Function, value: object) -> str:
+        """A function that does nothing but return this value."""

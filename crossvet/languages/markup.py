@@ -39,6 +39,13 @@ def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
         position, is_reasoning = tag.end(), not tag["closes"]
 
 
+def up_to_comment(answer: str) -> str:
+    """For `--stopcomment`: ends at the first unindented comment after a function has begun."""
+    function = re.search(r"\bdef \w+\(|\bfunction\b[\s\w$*]*\(|=>", answer)
+    comment = re.compile(r"^(?:#|//|/\*)", re.MULTILINE).search(answer, function.end()) if function else None
+    return answer[: comment.start()] if comment else answer
+
+
 def plain_fences(answer: str) -> str:
     """Each fence, code tag and special token becomes a bare fence on a line of its own.
 

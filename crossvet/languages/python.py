@@ -2,16 +2,14 @@
 
 import builtins
 import platform
-import sys
-import sysconfig
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from crossvet.languages.language import Prose, Statement
+from crossvet.languages.language import Function, Prose, Role, Statement
 from crossvet.languages.python_reader import read_python
-from crossvet.sandbox.program import Program, interpreter_files, library_folders, require_linux
+from crossvet.sandbox.program import MEMORY_BYTES, Program, python_files
 
 _PACKAGES = ("numpy",)
 
@@ -23,34 +21,23 @@ class Python:
     def read(self, text: str) -> Iterator[Statement | Prose]:
         return read_python(text)
 
-    def program(self) -> Program:
-        return _program()
+    def program(self, role: Role = "answer") -> Program:
+        return _program(role)
+
+    def returning(self, function: Function, value: object) -> str:
+        return f"def {function.name}({', '.join(function.parameters)}): return {value!r}"
 
 
 @cache
-def _program() -> Program:
-    require_linux()
-    base = {"base": sys.base_prefix, "platbase": sys.base_exec_prefix}
-    standard_library = {
-        str(entry)
-        for folder in {sysconfig.get_path(name, vars=base) for name in ("stdlib", "platstdlib")}
-        for entry in Path(folder).iterdir()
-        if not entry.name.endswith("-packages")
-    }
+def _program(role: Role) -> Program:
     packages = [Path(spec.origin).parent for spec in map(find_spec, _PACKAGES) if spec and spec.origin]
-    memory_map = Path("/proc/self/maps")
-    # Only the C library's folder: this process has loaded whatever its user's program needed.
-    libc = [
-        line for line in memory_map.read_text().splitlines() if "/libc" in line and "-packages" not in line
-    ]
-    libraries = {*library_folders("\n".join(libc)), Path(sys.base_prefix, "lib")}
     return Program(
         title=f"Python {platform.python_version()}",
-        module="crossvet.languages.python_runner",
+        module="crossvet.languages." + ("python_tester" if role == "tests" else "python_runner"),
+        memory_bytes=MEMORY_BYTES * (4 if role == "large answer" else 1),
         argv=tuple(map(str, packages)),
         readable=(
-            *sorted(standard_library),
+            *python_files(),
             *(f"{package}{suffix}" for package in packages for suffix in ("", ".libs")),
-            *interpreter_files(libraries),
         ),
     )

@@ -4,13 +4,15 @@ Decoding gives built-in types alone, so no method of an answer's object takes pa
 The jail imports this module, so it uses nothing but the standard library.
 """
 
+import math
 import numbers
 from collections import deque
-from collections.abc import Iterator, Mapping, MappingView
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
-MOST_ITEMS = 1_000_000
+MOST_ITEMS = 4_000_000
 _EXACT_IN_JAVASCRIPT = 2**53
+_LONG = 64
 
 
 class Opaque:
@@ -24,12 +26,15 @@ class Opaque:
 
 
 def encode(value: object) -> Any:
-    budget = iter(range(MOST_ITEMS))
+    budget = MOST_ITEMS
 
     def convert(item: Any) -> Any:
-        if next(budget, None) is None:
+        nonlocal budget
+        is_flat = type(item) is list and len(item) > _LONG and _is_flat(item)
+        budget -= len(item) if is_flat else 1
+        if budget < 0:
             raise MemoryError(f"the result has over {MOST_ITEMS:,} items")
-        if item is None or isinstance(item, bool | str):
+        if is_flat or item is None or isinstance(item, bool | str):
             return item
         if isinstance(item, int):
             return item if abs(item) < _EXACT_IN_JAVASCRIPT else {"int": hex(item)}
@@ -49,11 +54,21 @@ def encode(value: object) -> Any:
             return {"tuple": [convert(entry) for entry in item]}
         if isinstance(item, set | frozenset):
             return {"set": [convert(entry) for entry in item]}
-        if isinstance(item, list | range | deque | Iterator | MappingView):
-            return [convert(entry) for entry in item]  # type: ignore[union-attr]
+        if isinstance(item, list):
+            return [convert(entry) for entry in item]
+        if isinstance(item, range | deque | Iterator | KeysView | ValuesView | ItemsView):
+            return {"iterator": [convert(entry) for entry in item]}
         return {"opaque": type(item).__name__}
 
     return convert(value)
+
+
+def _is_flat(items: list[Any]) -> bool:
+    """Whether JSON holds the list as it is, found without a step of Python for each item."""
+    kinds = set(map(type, items))
+    if kinds <= {int, float}:
+        return max(map(abs, items)) < _EXACT_IN_JAVASCRIPT and math.isfinite(sum(items))
+    return kinds <= {str}
 
 
 def decode(data: Any) -> Any:
@@ -69,8 +84,12 @@ def _decode(data: Any) -> Any:
         case None | bool() | int() | float() | str():
             return data
         case list():
-            return [_decode(item) for item in data]
-        case {"int": str(digits)}:
+            return data if len(data) > _LONG and _is_flat(data) else [_decode(item) for item in data]
+        case {"undefined": True}:
+            return None
+        case {"iterator": list(items)}:
+            return iter(_decode(items))
+        case {"int": str(digits)} | {"bigint": str(digits)}:
             return int(digits, 16)
         case {"float": str(name)}:
             return float(name)
@@ -78,7 +97,7 @@ def _decode(data: Any) -> Any:
             return complex(_decode(real), _decode(imaginary))
         case {"bytes": str(digits)}:
             return bytes.fromhex(digits)
-        case {"dict": list(pairs)}:
+        case {"dict": list(pairs)} | {"map": list(pairs)}:
             return {_hashable(_decode(key)): _decode(item) for key, item in pairs}
         case {"tuple": list(items)}:
             return tuple(_decode(item) for item in items)

@@ -1,6 +1,7 @@
 """Expands a suite and a template into a file of prompts."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,13 @@ from crossvet.records.naming import RESULTS, prepare_name
 from crossvet.records.ndjson import write_rows
 from crossvet.records.rows import FORMAT, LANGUAGE_TITLES, PromptRow, language_name
 from crossvet.suites.finding import load_suite
+from crossvet.suites.suite import Task
+
+_FOR_TASKS = {
+    "chat": "humaneval-chat",
+    "completion": "humaneval-completion",
+    "completion-input": "humaneval-completion",
+}
 
 
 @dataclass(frozen=True)
@@ -43,18 +51,26 @@ def prepare(
     suite = load_suite(interview)
     if limit is not None and limit < 1:
         raise InputError(f"A limit of {limit} leaves no question. Give 1 or more.")
-    questions = [suite.question(test)] if test else list(suite.questions.values())[:limit]
+    questions = [suite.question(test)] if test else list(suite.questions.values())
     fields = {field for question in suite.questions.values() for field in question.text_fields}
-    prompt_template = PromptTemplate(template or "chat", fields)
+    name = template or "chat"
+    if isinstance(questions[0], Task):
+        name = _FOR_TASKS.get(os.fspath(name), name)
+    prompt_template = PromptTemplate(name, fields)
 
-    rows = []
+    rows, wanted, counts = [], _languages(languages), Counter[str]()
     for question in questions:
-        for language in _languages(languages):
+        for language in wanted:
+            if (isinstance(question, Task) and question.language != language) or counts[language] == limit:
+                continue
+            counts[language] += 1
             values = {"name": question.name, "language": language, **question.text_fields}
             origin = {"suite": suite.reference, "template": prompt_template.name, "format": FORMAT}
             rows.append(
                 PromptRow.model_validate({**values, **origin, "prompt": prompt_template.render(values)})
             )
+    if not rows:
+        raise InputError(f"{test or suite.name} has nothing in {' or '.join(wanted)}. Leave --language out.")
     if chat:
         rows = _with_chat_template(rows, chat)
 

@@ -21,7 +21,13 @@ class TextTemplate:
     def __init__(self, source: str, place: str, variables: Collection[str]) -> None:
         self.source = source
         self._place = place
-        known = {*variables, *OPTIONAL_FIELDS, "language", "name"}
+        known = {
+            *variables,
+            *OPTIONAL_FIELDS,
+            "language",
+            "name",
+            *(["prompt"] if "task_prompt" in variables else []),
+        }
         # A field that only some questions have is empty and false in the others.
         self._absent = dict.fromkeys(known, jinja2.Undefined())
         try:
@@ -40,7 +46,7 @@ class TextTemplate:
 
     def render(self, values: Mapping[str, str]) -> str:
         try:
-            return self._compiled.render({**self._absent, **values})
+            return self._compiled.render({**self._absent, "prompt": values.get("task_prompt"), **values})
         except Exception as error:  # a template can raise whatever its expressions do
             raise InputError(
                 f"{self._place}: failed on {values['name']} ({first_line(error)}). Correct the template."

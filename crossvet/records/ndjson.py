@@ -27,7 +27,8 @@ def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
     if not isinstance(fields, dict):
         raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
     marker, command = _MADE_BY[kind]
-    if marker not in fields:
+    is_sample = kind is AnswerRow and "task_id" in fields and fields.keys() & {"completion", "solution"}
+    if marker not in fields and not is_sample:
         raise InputError(
             f"{path}:{line}: this row has no '{marker}'. Give a file that `crossvet {command}` wrote."
         )

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 FORMAT = 1
 
@@ -28,6 +36,10 @@ LANGUAGE_TITLES = {"python": "Python", "javascript": "JavaScript"}
 def language_name(spelling: str) -> str:
     name = spelling.strip().lower()
     return {"py": "python", "js": "javascript"}.get(name, name)
+
+
+def task_language(task_id: str) -> str:
+    return "javascript" if task_id.startswith("JavaScript/") else "python"
 
 
 class Record(BaseModel):
@@ -117,6 +129,8 @@ class AnswerRow(Row):
     sample: int = 0
     sample_kind: Literal["draw", "beam"] = "draw"
     answer: Annotated[str, BeforeValidator(lambda answer: "" if answer is None else answer)]
+    answer_kind: Literal["answer", "completion", "solution"] = "answer"
+    """A sample file's completion or solution is run as it is."""
     raw_answer: str | None = None
     reasoning: str | None = None
     starts_in_reasoning: bool = False
@@ -135,6 +149,16 @@ class AnswerRow(Row):
     params_name: str | None = None
     params: Any = None  # can-ai-code's files hold a string here
     run: Run | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_sample(cls, fields: Any) -> Any:
+        """human-eval's and EvalPlus's rows have `task_id`, and `completion` or `solution`."""
+        if not isinstance(fields, dict) or not isinstance(task := fields.get("task_id"), str):
+            return fields
+        fields = {"name": task, "language": task_language(task), **fields}
+        kind = next((kind for kind in ("answer", "solution", "completion") if kind in fields), "answer")
+        return fields if kind == "answer" else {**fields, "answer": fields[kind], "answer_kind": kind}
 
     @field_validator("error", mode="before")
     @classmethod
@@ -156,7 +180,8 @@ class Grading(Record):
     fingerprint: str
     crossvet: str
     suite: SuiteReference
-    timeout: float
+    timeout: float | None
+    sandbox: str
     error: str | None = None
 
 
@@ -167,6 +192,8 @@ class GradedRow(AnswerRow):
     total: int
     status: Status
     cause: Cause | None = None
+    base_passed: int | None = None
+    """On a plus set, the points by its base tests alone."""
     grading: Grading | None = None
 
 

@@ -15,11 +15,23 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NoReturn
 
-from crossvet.sandbox import landlock, linux, seccomp
-
 CHANNEL = 3
 START, END = b"s", b"e"
 _OPEN_FILES = 64
+
+
+def _walls(tier: str, readable: list[str], may_execute: bool) -> list[Callable[[], None]]:
+    """What each child does to shut itself in. Under bubblewrap, this process already lacks the files."""
+    if tier == "none":
+        return []
+    if tier == "seatbelt":
+        from crossvet.sandbox import seatbelt
+
+        return [seatbelt.Profile(readable, may_execute).enter]
+    from crossvet.sandbox import landlock, linux, seccomp
+
+    files = [landlock.Ruleset(readable, may_execute).enter] if tier == "landlock" else []
+    return [linux.die_with_parent, linux.drop_privileges, *files, seccomp.Filter(may_execute).enter]
 
 
 class _Jail:
@@ -32,15 +44,17 @@ class _Jail:
             runner.preload(*self._argv)
             self._serve = runner.serve
         may_execute = self._serve is None
-        self._files = landlock.Ruleset(program["readable"], may_execute)
-        self._calls = seccomp.Filter(may_execute)
+        self._walls = _walls(program["tier"], program["readable"], may_execute)
         self._limits = {
-            # Node reserves far more address space than it uses, and does not start under RLIMIT_AS.
-            resource.RLIMIT_DATA if may_execute else resource.RLIMIT_AS: program["memory_bytes"],
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_FSIZE: 0,
             resource.RLIMIT_NOFILE: _OPEN_FILES,
         }
+        if sys.platform == "linux":  # macOS refuses these, and there the host's watch has to do
+            # Node reserves far more address space than it uses, and does not start under RLIMIT_AS.
+            self._limits[resource.RLIMIT_DATA if may_execute else resource.RLIMIT_AS] = program[
+                "memory_bytes"
+            ]
 
     def run(self, channel: int) -> NoReturn:
         try:
@@ -56,19 +70,17 @@ class _Jail:
             os._exit(0)
 
     def _enter(self, channel: int) -> None:
-        linux.die_with_parent()
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in range(3):
             os.dup2(nowhere, stream)
         try:
-            linux.drop_privileges()
-            self._files.enter()
+            for limit, value in self._limits.items():
+                resource.setrlimit(limit, (value, value))
+            for raise_wall in self._walls:
+                raise_wall()
         finally:
             os.dup2(channel, CHANNEL)
-        os.closerange(CHANNEL + 1, 1 << 16)
-        for limit, value in self._limits.items():
-            resource.setrlimit(limit, (value, value))
-        self._calls.enter()
+        os.closerange(CHANNEL + 1, _OPEN_FILES)
 
 
 def serve() -> None:
@@ -81,18 +93,24 @@ def serve() -> None:
     control.sendall(b"{}\n")
     gc.freeze()  # or each child's first collection would copy every page
     child = 0
-    while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
-        if request == START:
-            if (child := os.fork()) == 0:
-                jail.run(descriptors[0])
-            os.close(descriptors[0])
-            reply = {"pid": child}
-        elif request == END:
-            # Reaped only here, so that its id cannot pass to another process while the host watches it.
+    try:
+        while True:
+            request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+            if request == START:
+                if (child := os.fork()) == 0:
+                    jail.run(descriptors[0])
+                os.close(descriptors[0])
+                reply = {"pid": child}
+            elif request == END:
+                # Reaped only here, so that its id cannot pass to another process while the host watches it.
+                os.kill(child, signal.SIGKILL)
+                child, status, usage = 0, *os.wait4(child, 0)[1:]
+                peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+                reply = {"status": os.waitstatus_to_exitcode(status), "peak_bytes": peak_bytes}
+            else:
+                return
+            control.sendall(json.dumps(reply).encode() + b"\n")
+    finally:
+        if child:
             os.kill(child, signal.SIGKILL)
-            _, status, usage = os.wait4(child, 0)
-            reply = {"status": os.waitstatus_to_exitcode(status), "peak_bytes": usage.ru_maxrss * 1024}
-        else:
-            return
-        control.sendall(json.dumps(reply).encode() + b"\n")
+            os.waitpid(child, 0)

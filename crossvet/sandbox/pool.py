@@ -1,20 +1,20 @@
 """Fork servers, one for each thread and program, started on first use."""
 
-import dataclasses
 import json
 import os
 import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from crossvet.sandbox.program import Program, SandboxError
+from crossvet.sandbox import bubblewrap
+from crossvet.sandbox.process import JailedProcess
+from crossvet.sandbox.program import Program, SandboxError, Tier, python_files
 
-if TYPE_CHECKING:
-    from crossvet.sandbox.process import JailedProcess
-
+_START, _END = b"s", b"e"  # as forkserver.py, which only POSIX can import, reads them
 _BOOT = (
     "import sys; sys.path.append(sys.argv.pop()); from crossvet.sandbox.forkserver import serve; "
     "sys.path.pop(); serve()"
@@ -29,14 +29,30 @@ _ENVIRONMENT = {
 
 
 class _ForkServer:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, tier: Tier) -> None:
+        if os.name != "posix":
+            raise SandboxError("it needs Linux or macOS")
         self._program = program
+        self._spare: socket.socket | None = None
+        loader = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+        command = [
+            os.path.realpath(sys.executable),
+            "-B",
+            "-P",
+            "-S",
+            "-c",
+            _BOOT,
+            str(Path(__file__).parents[2]),
+        ]
+        if tier == "bubblewrap":
+            command = bubblewrap.around(
+                command, [*program.readable, *python_files(), str(Path(__file__).parents[1])]
+            )
         self._control, theirs = socket.socketpair()
         self._replies = self._control.makefile("rb")
-        loader = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-B", "-P", "-S", "-c", _BOOT, str(Path(__file__).parents[2])],
+                command,
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -44,34 +60,58 @@ class _ForkServer:
                 cwd="/",
                 start_new_session=True,  # no terminal, and Ctrl-C reaches the host alone
             )
-        program = dataclasses.replace(program, environment={**_ENVIRONMENT, **loader, **program.environment})
-        self._ask(json.dumps(dataclasses.asdict(program)).encode() + b"\n")
+        setup = {
+            **vars(program),
+            "environment": {**_ENVIRONMENT, **loader, **program.environment},
+            "tier": tier,
+        }
+        try:
+            self._send(json.dumps(setup).encode() + b"\n")
+            self._reply()
+        except SandboxError:
+            self.close()
+            raise
 
-    def start(self) -> "JailedProcess":
-        from crossvet.sandbox.forkserver import END, START
-        from crossvet.sandbox.process import JailedProcess
+    def start(self) -> JailedProcess:
+        channel, self._spare = self._spare or self._fork(), None
+        while "pid" not in (reply := self._reply()):
+            pass  # how the child before it ended, which nobody asked
+        return JailedProcess(reply["pid"], channel, self._end, self._program.memory_bytes)
 
+    def _fork(self) -> socket.socket:
         ours, theirs = socket.socketpair()
         with theirs:
-            pid = self._ask(START, theirs.fileno())["pid"]
-        return JailedProcess(pid, ours, lambda: self._ask(END), self._program.memory_bytes)
+            self._send(_START, theirs.fileno())
+        return ours
+
+    def _end(self) -> Callable[[], dict[str, int]]:
+        """Kills the child, and gives a way to learn how it ended. The next starts while the host reads on."""
+        self._send(_END)
+        self._spare = self._fork()
+        return self._reply
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
     def close(self) -> None:
-        self._process.kill()  # its child dies with it
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)  # it kills its child and exits
         self._process.communicate()
         self._replies.close()
+        if self._spare:
+            self._spare.close()
         self._control.close()
 
-    def _ask(self, request: bytes, descriptor: int | None = None) -> dict[str, int]:
-        try:
+    def _send(self, request: bytes, descriptor: int | None = None) -> None:
+        with suppress(OSError):  # the reply that does not come will tell why
             if descriptor is None:
                 self._control.sendall(request)
             else:
                 socket.send_fds(self._control, [request], [descriptor])
+
+    def _reply(self) -> dict[str, int]:
+        try:
             reply: dict[str, int] = json.loads(self._replies.readline())
         except (OSError, ValueError) as error:
             self._process.kill()
@@ -83,23 +123,28 @@ class _ForkServer:
 
 
 class Sandbox:
-    """Threads share one of these. Each may hold one jailed process at a time."""
+    """Threads share one of these. Each may hold one jailed process of each program at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, tier: Tier) -> None:
+        self.tier = tier
         self._servers: dict[tuple[int, Program], _ForkServer] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def start(self, program: Program) -> "JailedProcess":
+    def start(self, program: Program) -> JailedProcess:
         key = threading.get_ident(), program
         with self._lock:
             if self._closed:
                 raise SandboxError("the sandbox is closed")
             if key in self._servers and not self._servers[key].alive:
                 self._servers.pop(key).close()
-            if key not in self._servers:
-                self._servers[key] = _ForkServer(program)
-            server = self._servers[key]
+            server = self._servers.get(key)
+        if server is None:
+            server = _ForkServer(program, self.tier)  # outside the lock, so that threads start side by side
+            with self._lock:
+                self._servers[key] = server
+            if self._closed:
+                self.close()
         return server.start()
 
     def close(self) -> None:

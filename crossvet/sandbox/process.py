@@ -4,13 +4,14 @@ import json
 import select
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
-import psutil
-
 from crossvet.sandbox.program import REPLY_BYTES, THREADS, SandboxError, Stopped
+
+Ending = Callable[[], dict[str, int]]
 
 _POLL_MILLISECONDS = 20
 _START_SECONDS = 10.0
@@ -19,14 +20,13 @@ _CRASH_SIGNALS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGTRAP, signal.SIGILL,
 
 
 class JailedProcess:
-    def __init__(
-        self, pid: int, channel: socket.socket, reap: Callable[[], dict[str, int]], memory: int
-    ) -> None:
-        self._process = psutil.Process(pid)
+    def __init__(self, pid: int, channel: socket.socket, end: Callable[[], Ending], memory: int) -> None:
+        self._pid = pid
         self._channel = channel
-        self._reap = reap
+        self._end = end
         self._memory = memory
-        self._ending: dict[str, int] | None = None
+        self._ending: Ending | None = None
+        self._poller = select.poll()
         channel.setblocking(False)
         self.allow(_START_SECONDS)
         try:
@@ -40,27 +40,28 @@ class JailedProcess:
     def allow(self, cpu_seconds: float) -> None:
         """Start a new allowance, which the following requests share."""
         self._allowed = cpu_seconds
-        self._cpu_before = self._cpu_seen = self._cpu_seconds()
+        self._cpu_before = self._cpu_seen = self.cpu_seconds()
         self._started = self._last_poll = time.monotonic()
         self._asleep = 0.0
 
     def ask(self, request: object) -> dict[str, Any]:
+        self._last_poll = max(
+            self._last_poll, time.monotonic() - _POLL_MILLISECONDS / 1000
+        )  # idle is not asleep
         unsent = memoryview(json.dumps(request).encode() + b"\n")
         while unsent:
-            self._wait_until(select.POLLOUT)
             try:
-                unsent = unsent[self._channel.send(unsent, socket.MSG_NOSIGNAL) :]
+                unsent = unsent[self._channel.send(unsent) :]
+            except BlockingIOError:
+                self._wait_until(select.POLLOUT)
             except ConnectionError:
                 raise self._died() from None
         return self._receive()
 
-    def close(self) -> dict[str, int]:
+    def close(self) -> Ending:
         if self._ending is None:
-            self._ending = {}
-            try:
-                self._ending = self._reap()
-            finally:
-                self._channel.close()
+            self._ending = self._end()
+            self._channel.close()
         return self._ending
 
     def _receive(self) -> dict[str, Any]:
@@ -87,10 +88,9 @@ class JailedProcess:
         return reply
 
     def _wait_until(self, event: int) -> None:
-        poller = select.poll()
-        poller.register(self._channel, event)
+        self._poller.register(self._channel, event)
         while True:
-            ready = poller.poll(_POLL_MILLISECONDS)
+            ready = self._poller.poll(_POLL_MILLISECONDS)
             if (time.monotonic() - self._last_poll) * 1000 >= _POLL_MILLISECONDS and (
                 breach := self._breach()
             ):
@@ -101,9 +101,12 @@ class JailedProcess:
 
     def _breach(self) -> Stopped | None:
         """Time spent waiting for a core counts for nothing, so a busy machine changes no verdict."""
-        now, cpu = time.monotonic(), self._cpu_seconds()
+        import psutil  # most answers end before the first look
+
+        now, cpu = time.monotonic(), self.cpu_seconds()
         try:
-            status, threads = self._process.status(), self._process.num_threads()
+            process = psutil.Process(self._pid)
+            status, threads, resident = process.status(), process.num_threads(), process.memory_info().rss
         except psutil.Error:
             return None
         if cpu == self._cpu_seen and status == psutil.STATUS_SLEEPING:
@@ -114,20 +117,27 @@ class JailedProcess:
             return Stopped("timeout", f"over {self._allowed:g} s of CPU time")
         if self._asleep > 2 * self._allowed or now - self._started > _WALL_FACTOR * max(self._allowed, 1):
             return Stopped("timeout", "waited too long")
+        if resident > self._memory:
+            return Stopped("memory", f"over {self._memory >> 20} MiB of memory")
         if threads > THREADS:
             return Stopped("memory", f"over {THREADS} threads")
         return None
 
-    def _cpu_seconds(self) -> float:
+    def cpu_seconds(self) -> float:
         try:
-            times = self._process.cpu_times()
-        except psutil.Error as error:
+            if sys.platform == "linux":
+                return time.clock_gettime(~self._pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
+            import psutil
+
+            return float(sum(psutil.Process(self._pid).cpu_times()[:2]))
+        except Exception as error:
             raise SandboxError("the jail's fork server has gone") from error
-        return times.user + times.system
 
     def _died(self) -> Stopped:
-        ending = self.close()
+        ending = self.close()()
         status = ending["status"]
+        if status == -signal.SIGPROF:
+            return Stopped("timeout", "one call took too much CPU time")
         # Node crashes when it cannot allocate, where Python raises an error.
         if -status in _CRASH_SIGNALS and ending["peak_bytes"] > self._memory / 4:
             return Stopped("memory", f"over {self._memory >> 20} MiB of memory")

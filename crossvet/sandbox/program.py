@@ -1,14 +1,19 @@
 """What to run in the jail, and the ways in which that can end."""
 
-import platform
+import re
+import sys
+import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 MEMORY_BYTES = 1 << 30
-REPLY_BYTES = 16 << 20
+REPLY_BYTES = 32 << 20
 THREADS = 64
+
+Tier = Literal["landlock", "bubblewrap", "seatbelt", "none"]
 
 _SYSTEM_FILES = ("/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null", "/dev/urandom")
 
@@ -32,13 +37,6 @@ class Program:
 class SandboxError(Exception):
     """The jail or its interpreter did not start. It says nothing about the code that was to run."""
 
-    @property
-    def advice(self) -> str:
-        return (
-            f"The sandbox failed: {self}. It needs Linux 5.13 or later with Landlock on. "
-            "A file from `crossvet interview` can be graded on another machine."
-        )
-
 
 class Stopped(Exception):
     """The jailed process is gone, through its own doing."""
@@ -48,23 +46,34 @@ class Stopped(Exception):
         self.why = why
 
 
-def require_linux() -> None:
-    if platform.system() != "Linux":
-        raise SandboxError(f"this is {platform.system()}")
-
-
 def interpreter_files(libraries: Iterable[Path]) -> Iterator[str]:
     """What an interpreter needs of the system, given folders that it loads shared libraries from."""
     yield from _SYSTEM_FILES
     for folder in {folder.resolve() for folder in libraries}:
         # Where Python's packages lie under the same folder, suites and users' code may too.
         if any(folder.glob("python*/*-packages")):
-            yield from map(str, folder.glob("*.so*"))
+            yield from map(str, (*folder.glob("*.so*"), *folder.glob("*.dylib")))
         else:
             yield str(folder)
 
 
-def library_folders(memory_map: str) -> set[Path]:
-    """The folders of the shared libraries in a copy of `/proc/PID/maps`."""
-    paths = (Path(line.split(maxsplit=5)[-1]) for line in memory_map.splitlines())
-    return {path.parent for path in paths if path.is_absolute() and ".so" in path.name}
+@cache
+def python_files() -> tuple[str, ...]:
+    """This Python's standard library and what that loads, without any installed package."""
+    base = {"base": sys.base_prefix, "platbase": sys.base_exec_prefix}
+    standard_library = {
+        str(entry)
+        for folder in {sysconfig.get_path(name, vars=base) for name in ("stdlib", "platstdlib")}
+        for entry in Path(folder).iterdir()
+        if not entry.name.endswith("-packages")
+    }
+    # Only the C library's folder: this process has loaded whatever its user's program needed.
+    memory_map = Path("/proc/self/maps")
+    loaded = memory_map.read_text().splitlines() if memory_map.exists() else []
+    libc = library_folders("\n".join(line for line in loaded if re.search(r"/libc[.-]", line)))
+    return *sorted(standard_library), *interpreter_files({*libc, Path(sys.base_prefix, "lib")})
+
+
+def library_folders(listing: str) -> set[Path]:
+    """The folders of the shared libraries in a copy of `/proc/PID/maps`, or in a list of paths."""
+    return {Path(path).parent for path in re.findall(r"(?m)(?:^|\s)(/.*\.(?:so|dylib)[.\d]*)$", listing)}

@@ -15,9 +15,9 @@ def load_suite(name_or_path: StrPath) -> Suite:
     source = os.fspath(name_or_path)
     bundled = {file.parent.name: file.parent for file in bundled_folder("crossvet_suites").glob("*/*.yaml")}
     if source in bundled:
-        return Suite(source, source, read_questions(bundled[source]))
+        return _read(source, source, bundled[source])
     if source in PUBLISHED:
-        return Suite(source, source, read_questions(obtain(PUBLISHED[source])))
+        return _read(source, source, obtain(PUBLISHED[source]))
     path = Path(source)
     if not path.exists():
         raise InputError(
@@ -25,4 +25,15 @@ def load_suite(name_or_path: StrPath) -> Suite:
             f"{suggest(path.name, [*bundled, *PUBLISHED])}"
         )
     name = path.resolve().name if path.is_dir() else plain_name(path).stem
-    return Suite(name, source, read_questions(path))
+    return _read(name, source, path)
+
+
+def _read(name: str, source: str, path: Path) -> Suite:
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    suffixes = {file: plain_name(file).suffix.lower() for file in files if not file.name.startswith(".")}
+    tasks = [file for file, suffix in suffixes.items() if suffix in (".jsonl", ".ndjson")]
+    if tasks and not {".yaml", ".yml"} & set(suffixes.values()):
+        from crossvet.suites.humaneval import read_tasks
+
+        return Suite(name, source, *read_tasks(tasks))
+    return Suite(name, source, *read_questions(path))

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from crossvet.errors import InputError
-from crossvet.files import invalid, plain_name, read_yaml
+from crossvet.files import digest, invalid, plain_name, read_yaml
 from crossvet.records.rows import GradedRow, language_name
 from crossvet.suites.suite import Check, Question, Signature
 
@@ -25,7 +25,8 @@ class _Entry(BaseModel):
     Solution: dict[Annotated[str, AfterValidator(language_name)], str] = {}
 
 
-def read_questions(path: Path) -> dict[str, Question]:
+def read_questions(path: Path) -> tuple[dict[str, Question], str]:
+    """The questions, and their digest."""
     questions: dict[str, Question] = {}
     homes: dict[str, Path] = {}
     for file in _yaml_files(path):
@@ -42,7 +43,15 @@ def read_questions(path: Path) -> dict[str, Question]:
             homes[name] = file
     if not questions:
         raise InputError(f"{path} holds no questions. Give a YAML file of questions, or a folder of them.")
-    return questions
+    content = [
+        [
+            name,
+            sorted(question.text_fields.items()),
+            [[check.expression, check.expectation, check.weight] for check in question.checks],
+        ]
+        for name, question in sorted(questions.items())
+    ]
+    return questions, digest(content)
 
 
 def _yaml_files(path: Path) -> list[Path]:

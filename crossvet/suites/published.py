@@ -1,7 +1,9 @@
 """Suites that others publish: where they come from, and downloading them once."""
 
+import gzip
 import hashlib
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +14,21 @@ from crossvet.files import cache_folder, write_lines
 
 @dataclass(frozen=True)
 class Publication:
-    folder: str  # under $CROSSVET_DATA
-    url: str  # of the folder
-    sha256: Mapping[str, str]  # by file name
+    folder: str
+    """Its place under $CROSSVET_DATA."""
+    url: str
+    """With `{name}` or `{stem}` for each file's."""
+    sha256: Mapping[str, str]
+    """Of each file's unpacked content, by name."""
 
 
-_CAN_AI_CODE = "https://raw.githubusercontent.com/the-crypt-keeper/can-ai-code/aa5a2f6"
+_RAW = "https://raw.githubusercontent.com"
+_CAN_AI_CODE = f"{_RAW}/the-crypt-keeper/can-ai-code/aa5a2f6"
 
 PUBLISHED = {
     "junior-v2": Publication(
         "can-ai-code/junior-v2",
-        f"{_CAN_AI_CODE}/junior-v2",
+        _CAN_AI_CODE + "/junior-v2/{name}",
         {
             "factorial.yaml": "788d2080cababd5adf95614df8efcb942358a2be69144c97040bbbb6abbf39d0",
             "fib.yaml": "e711374055a5635f0f527607404c1006b63e461c2dbe30bc33d0dc60086c13f0",
@@ -33,10 +39,34 @@ PUBLISHED = {
     ),
     "senior": Publication(
         "can-ai-code/senior",
-        f"{_CAN_AI_CODE}/senior",
+        _CAN_AI_CODE + "/senior/{name}",
         {
             "recursion.yaml": "7b4e6981d45e1a152ccf8bb65c153a4c33adfca6da0ac76572e15aee86c1ad48",
             "vm.yaml": "430dc2e0c7acb1cf4e653dcf4331d2e0baffd049c9376786702076a0a159d508",
+        },
+    ),
+    "humaneval": Publication(
+        "humaneval",
+        _RAW + "/openai/human-eval/6d43fb980f9fee3c892a914eda09951f772ad10d/data/{name}",
+        {"HumanEval.jsonl.gz": "1d49078ba3e2b196b9344535bef34a43021f038fad9561d6ee7c53450609a6a2"},
+    ),
+    "humanevalplus": Publication(
+        "humanevalplus",
+        "https://github.com/evalplus/humanevalplus_release/releases/download/v0.1.10/{name}",
+        {"HumanEvalPlus.jsonl.gz": "42526ec0e7d5f3ee0b06d6ced98f8c8bae3d76519151bfb3d36f79010645bd7f"},
+    ),
+    "mbppplus": Publication(
+        "mbppplus",
+        "https://github.com/evalplus/mbppplus_release/releases/download/v0.2.0/{name}",
+        {"MbppPlus.jsonl.gz": "b54e762755248ca411b523c917fa9f93c07b5ff2966bf60b3917b853926a3dad"},
+    ),
+    "humanevalpack": Publication(
+        "humanevalpack",
+        _RAW + "/bigcode-project/octopack/e17a8f6470264286bc6a52eb8263582083bf3bf6"
+        "/evaluation/create/humaneval-x/data/{stem}/data/humanevalpack.jsonl",
+        {
+            "js.jsonl": "04c86c1fac5f33818d9187cba278ed1dfc66cc259372dd8342126aa580fb7569",
+            "python.jsonl": "b1376d72be4bd016a62ad043d9de3846edb8d63edf1222da802a31330c14c3a7",
         },
     ),
 }
@@ -57,14 +87,17 @@ def obtain(publication: Publication) -> Path:
 def _download(publication: Publication, name: str) -> str:
     import httpx
 
-    url = f"{publication.url}/{name}"
+    url = publication.url.format(name=name, stem=name.partition(".")[0])
+    others = [other for other in publication.sha256 if other != name]
     by_hand = (
-        f"Try again, or put {', '.join(publication.sha256)} into $CROSSVET_DATA/{publication.folder}/, "
-        "with CROSSVET_DATA set to a folder of your choice."
+        "Try again, or set CROSSVET_DATA to a folder and save the file as "
+        f"$CROSSVET_DATA/{publication.folder}/{name}"
+        + (f", with {', '.join(others)} beside it." if others else ".")
     )
     try:
         content = httpx.get(url, follow_redirects=True, timeout=30).raise_for_status().content
-    except httpx.HTTPError as error:
+        content = gzip.decompress(content) if name.endswith(".gz") else content
+    except (httpx.HTTPError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise CrossvetError(f"Could not download {url} ({first_line(error)}). {by_hand}") from error
     if hashlib.sha256(content).hexdigest() != publication.sha256[name]:
         raise CrossvetError(f"{url} did not have the expected checksum. {by_hand}")

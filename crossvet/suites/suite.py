@@ -71,6 +71,10 @@ class Check(BaseModel):
             raise ValueError("YAML read the expected value as a date or a set; put it in quotes") from error
         return self
 
+    @cached_property
+    def tree(self) -> ast.stmt:
+        return ast.parse(self.expression.strip()).body[0]
+
     @property
     def expectation(self) -> dict[str, JsonValue]:
         return {"eq": self.eq} if self.eq_any is None else {"eq-any": self.eq_any}
@@ -79,7 +83,7 @@ class Check(BaseModel):
 @dataclass(frozen=True)
 class Signature:
     name: str
-    parameter_count: int
+    parameters: tuple[str, ...]
 
     @classmethod
     def parse(cls, text: str) -> "Signature | None":
@@ -90,7 +94,8 @@ class Signature:
         nested = 1
         while nested:
             parameters, nested = re.subn(r"""[(\[{][^()\[\]{}]*[)\]}]|"[^"]*"|'[^']*'""", "_", parameters)
-        return cls(name, sum(part.strip() not in ("", "*", "/") for part in parameters.split(",")))
+        words = (re.search(r"[\w$]+", part) for part in parameters.split(","))
+        return cls(name, tuple(word[0] for word in words if word))
 
 
 @dataclass(frozen=True)
@@ -107,25 +112,57 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """Tests that hold only arguments. The reference solution says what the results should be."""
+
+    base: list[list[Any]]
+    plus: list[list[Any]]
+    tolerance: float
+    oracle: str | None = None
+    """Names a rule in `python_oracles`, where more than one result is right."""
+    is_json: bool = True
+    """False if the arguments hold tuples, sets or complex numbers."""
+    is_large: bool = False
+    """A right result takes more memory than answers usually get."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A question of the HumanEval family: one language, and one point for passing all its tests."""
+
+    name: str
+    language: str
+    signature: Signature
+    prompt: str
+    helpers: str
+    """The prompt's code before the function, which tests and answers may use."""
+    solution: str
+    tests: str | Inputs
+    total = 1
+
+    @property
+    def text_fields(self) -> Mapping[str, str]:
+        # A row's own `prompt` is what the model is sent. Templates see this one under that name.
+        return {"task_id": self.name, "entry_point": self.signature.name, "task_prompt": self.prompt}
+
+    @property
+    def solutions(self) -> Mapping[str, str]:
+        return {self.language: self.solution}
+
+
+@dataclass(frozen=True)
 class Suite:
     name: str
     source: str
-    questions: Mapping[str, Question]
+    questions: Mapping[str, Question | Task]
+    digest: str
+    """Covers what is asked and checked, not how the files are laid out."""
 
     @cached_property
     def reference(self) -> SuiteReference:
-        """Its digest covers what is asked and checked, not how the files are laid out."""
-        content = [
-            [
-                name,
-                sorted(question.text_fields.items()),
-                [[check.expression, check.expectation, check.weight] for check in question.checks],
-            ]
-            for name, question in sorted(self.questions.items())
-        ]
-        return SuiteReference(name=self.name, digest=digest(content), source=self.source)
+        return SuiteReference(name=self.name, digest=self.digest, source=self.source)
 
-    def question(self, name: str) -> Question:
+    def question(self, name: str) -> Question | Task:
         if name not in self.questions:
             raise InputError(
                 f"The suite {self.name} has no question '{name}'. {suggest(name, self.questions)}"

@@ -1,0 +1,108 @@
+"""The jailed processes that grading talks to: an answer's, and the one that runs a suite's tests."""
+
+import threading
+from typing import Any
+
+from crossvet.errors import InputError
+from crossvet.languages.language import Language
+from crossvet.records.rows import Cause
+from crossvet.sandbox.pool import Sandbox
+from crossvet.sandbox.process import JailedProcess
+from crossvet.sandbox.program import Program, Stopped
+from crossvet.suites.suite import Inputs, Question, Task
+
+_CAUSES_FROM_THE_JAIL: tuple[Cause, ...] = (
+    "syntax_error",
+    "wrong_signature",
+    "memory",
+    "denied",
+    "exception",
+)
+_TESTER_SECONDS = 60
+
+
+class CodeFailed(Exception):
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = cause
+
+
+def forged() -> CodeFailed:
+    return CodeFailed("exception", "the code wrote to the sandbox's channel")
+
+
+def program_for(question: Question | Task, language: Language) -> Program:
+    is_large = isinstance(question, Task) and isinstance(question.tests, Inputs) and question.tests.is_large
+    return language.program("large answer" if is_large else "answer")
+
+
+class Candidate:
+    """One solution, in one jailed process for as long as that survives."""
+
+    def __init__(self, sandbox: Sandbox, program: Program, code: str, function: str, timeout: float) -> None:
+        self._sandbox, self._program = sandbox, program
+        self._setup = {"code": code, "function": function}
+        self.timeout = timeout
+        self._process: JailedProcess | None = None
+
+    def compile(self) -> JailedProcess:
+        """Raises CodeFailed if the language itself does not accept the code."""
+        if self._process is None:
+            self._process = self._sandbox.start(self._program)
+            self.ask(self._setup)
+        assert self._process is not None
+        return self._process
+
+    def allow(self, extra_seconds: float = 0) -> None:
+        """Start an allowance of CPU time, which the following requests share."""
+        self.compile().allow(self.timeout + extra_seconds)
+
+    def ask(self, request: object) -> dict[str, Any]:
+        try:
+            reply = self.compile().ask(request)
+        except Stopped as stopped:
+            self.close()
+            raise CodeFailed(stopped.why, str(stopped)) from stopped
+        if "cause" in reply:
+            cause: Cause = reply["cause"] if reply["cause"] in _CAUSES_FROM_THE_JAIL else "exception"
+            if cause in ("memory", "syntax_error"):
+                self.close()
+            raise CodeFailed(cause, str(reply.get("detail")))
+        return reply
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.close()
+
+
+class Testers(threading.local):
+    """Each thread keeps one tester for each language, since no answer's code ever runs there."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._processes: dict[str, JailedProcess] = {}
+
+    def ask(self, language: Language, request: dict[str, Any]) -> dict[str, Any]:
+        if language.name not in self._processes:
+            self._processes[language.name] = self._sandbox.start(language.program("tests"))
+        process = self._processes.pop(language.name)  # it is kept only if it answers
+        if "function" in request:
+            process.allow(_TESTER_SECONDS)
+        try:
+            reply = process.ask(request)
+        except Stopped as stopped:
+            raise CodeFailed(
+                "wrong_result", f"the tests could not cope with its result: {stopped}"
+            ) from stopped
+        self._processes[language.name] = process
+        if "broken" in reply:
+            raise InputError(
+                f"A task's own tests or reference failed ({reply['broken']}). Correct the suite."
+            )
+        return reply
+
+    def reset(self, language: Language) -> None:
+        """For a tester that was left in the middle of an answer's tests."""
+        if process := self._processes.pop(language.name, None):
+            process.close()

@@ -1,0 +1,55 @@
+"""Adds up a file's grades."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from math import comb
+
+from crossvet.records.rows import GradedRow
+from crossvet.records.scores import Score
+
+_USUAL_KS = (1, 5, 10, 100)
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.languages: defaultdict[str, Score] = defaultdict(Score)
+        self.base: defaultdict[str, Score] = defaultdict(Score)
+        self.causes: Counter[str] = Counter()
+        self.errors: Counter[str] = Counter()
+        self._draws: defaultdict[tuple[bool, str], defaultdict[object, Score]] = defaultdict(
+            lambda: defaultdict(Score)
+        )
+
+    def add(self, row: GradedRow) -> GradedRow:
+        if row.grading and row.grading.error:
+            self.errors[row.grading.error] += 1
+            return row
+        self.languages[row.language] += Score(row.passed, row.total)
+        self.causes.update([row.cause] if row.cause else [])
+        if row.base_passed is not None:
+            self.base[row.language] += Score(row.base_passed, row.total)
+        if row.sample_kind == "draw":  # beams are not independent, so they give no pass@k
+            self._draws[False, row.language][row.question] += Score(row.status == "PASS", 1)
+            if row.base_passed is not None:
+                self._draws[True, row.language][row.question] += Score(row.base_passed, 1)
+        return row
+
+    def pass_at_k(self, base: bool = False) -> dict[str, dict[int, float]]:
+        """By language and k. Empty unless some question has several samples."""
+        return {
+            language: _estimates(questions.values())
+            for (is_base, language), questions in self._draws.items()
+            if is_base == base and any(draws.total > 1 for draws in questions.values())
+        }
+
+
+def _estimates(questions: Iterable[Score]) -> dict[int, float]:
+    """The chance that k samples of a question, drawn without replacement, include one that passes."""
+    questions = list(questions)
+    fewest = min(draws.total for draws in questions)
+    return {
+        k: sum(1 - comb(each.total - each.passed, k) / comb(each.total, k) for each in questions)
+        / len(questions)
+        for k in sorted({*_USUAL_KS, fewest})
+        if k <= fewest
+    }

@@ -1,0 +1,36 @@
+// Runs inside a jail of its own, after javascript_channel.js: a suite's tests, for one answer after another.
+// No answer's code comes here. It takes the `tests` request of python_tester.py.
+
+class Aborted extends Error {}
+class Failed extends Error {}
+
+function runTests({ tests, helpers, function: name }) {
+  let calls = 0;
+  let last = "";
+  function proxy(...given) {
+    calls++;
+    const reply = exchange({ arguments: encode(given) });
+    if (reply.abort) throw new Aborted();
+    last = `${name}(${stringify(encode(given)).slice(1, -1).slice(0, 150)}) gave ${stringify(reply.value)?.slice(0, 150)}`;
+    return decode(reply.value);
+  }
+  // The real console.assert only prints, so wrong answers would pass.
+  function assert(holds) {
+    if (!holds) throw new Failed();
+  }
+  // Some tests draw their inputs.
+  let state = 1;
+  Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647;
+
+  forgetGlobals();
+  try {
+    compileFunction(`${helpers}\n;${tests}`, [name, "console"])(proxy, consoleWith({ assert }));
+    return {};
+  } catch (error) {
+    if (error instanceof Aborted) return {};
+    if (!calls) return { broken: String(error) };
+    return { failed: error instanceof Failed ? last : `${error}, after ${last}` };
+  }
+}
+
+for (let reply = {}; ; ) reply = runTests(exchange(reply));
