@@ -39,7 +39,7 @@ def test_the_plus_set_shows_both_scores(cli, data):
         "e.ndjson",
     )
     assert result.stdout.startswith(
-        "Python Passed PLUS of 164\nPython, by the base tests alone: BASE of 164\n"
+        "Python Passed 131 of 164\nPython, by the base tests alone: 140 of 164\n"
     )
 
 

@@ -15,9 +15,7 @@ def solution_of(
 
     def trimmed(text: str, after: str = "") -> str:
         """The text that goes on from `after`. Comments in the prompt end nothing."""
-        if not stopcomment:
-            return after + text
-        return after + up_to_comment("=>" + text)[2:] if after else up_to_comment(text)
+        return up_to_comment(after + text, len(after)) if stopcomment else after + text
 
     def read(text: str) -> Solution | None:
         return extract(text, language, signature, row.finish == "length", task.helpers if task else "")

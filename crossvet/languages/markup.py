@@ -23,6 +23,8 @@ _QUOTED = (
 )
 _QUOTED_OR_REASONING = re.compile(f"{_QUOTED}|{_REASONING.pattern}", re.MULTILINE)
 _QUOTED_OR_MARKUP = re.compile(f"{_QUOTED} | (?P<markup>{_WRAPPING})", re.VERBOSE | re.MULTILINE)
+_FUNCTION_START = re.compile(r"\bdef \w+\(|\bfunction\b[ \w$*]{0,80}\(|=>")
+_UNINDENTED_COMMENT = re.compile(r"^(?:#|//|/\*)", re.MULTILINE)
 _CLOSING_BRACE = re.compile(r"\s{0,8}\}")
 
 
@@ -39,11 +41,11 @@ def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
         position, is_reasoning = tag.end(), not tag["closes"]
 
 
-def up_to_comment(answer: str) -> str:
-    """For `--stopcomment`: ends at the first unindented comment after a function has begun."""
-    function = re.search(r"\bdef \w+\(|\bfunction\b[\s\w$*]*\(|=>", answer)
-    comment = re.compile(r"^(?:#|//|/\*)", re.MULTILINE).search(answer, function.end()) if function else None
-    return answer[: comment.start()] if comment else answer
+def up_to_comment(text: str, start: int = 0) -> str:
+    """For `--stopcomment`: ends at the first unindented comment after `start` and a function's beginning."""
+    function = _FUNCTION_START.search(text)
+    comment = _UNINDENTED_COMMENT.search(text, max(start, function.end())) if function else None
+    return text[: comment.start()] if comment else text
 
 
 def plain_fences(answer: str) -> str:
