@@ -38,9 +38,7 @@ def test_the_plus_set_shows_both_scores(cli, data):
         "--output",
         "e.ndjson",
     )
-    assert result.stdout.startswith(
-        "Python Passed 131 of 164\nPython, by the base tests alone: 140 of 164\n"
-    )
+    assert result.stdout.startswith("Python Passed 131 of 164\nPython, by the base tests alone: 140 of 164\n")
 
 
 @pytest.mark.parametrize("name", ["humaneval", "humanevalplus", "mbppplus", "humanevalpack"])
