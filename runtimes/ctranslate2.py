@@ -59,6 +59,11 @@ class CTranslate2Runtime:
         }
         if params.repeat_last_n == 0:
             claims["repeat_last_n"] = emulated("no penalty is sent")
+        if params.beams and params.min_new_tokens:
+            claims["min_new_tokens"] = approximated(
+                "with beams CTranslate2 bans the end token before it normalises",
+                min_length=params.min_new_tokens,
+            )
         if params.beams and params.samples:
             claims["do_sample"] = unsupported("crossvet does not sample beams on CTranslate2")
         return claims

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import takewhile
 from typing import Any
 
 import ctranslate2
@@ -90,14 +89,7 @@ class CTranslate2Engine(HubEngine):
             limits["min_length"] = min(arguments["min_length"] + _forced(batch[0], arguments), longest)
         ctranslate2.set_random_seed(derive_seed(*(request.seed for request in batch)))
         prompts = [self.tokenizer.pieces(request.token_ids) for request in batch]
-        # What the prompts share, such as a system message, is read once.
-        shared = [] if arguments["include_prompt_in_result"] else _shared_opening(prompts)
-        return self._generator.generate_batch(
-            [each[len(shared) :] for each in prompts],
-            static_prompt=shared or None,
-            cache_static_prompt=False,
-            **arguments | limits,
-        )
+        return self._generator.generate_batch(prompts, **arguments | limits)
 
     def _decode(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
         """`generate_batch` returns only when all are done, so answers leave through its callback."""
@@ -140,12 +132,6 @@ class CTranslate2Engine(HubEngine):
         """The result starts with the prompt, less a leading BOS."""
         prompt = list(request.token_ids)
         return sequence[len(prompt) if sequence[: len(prompt)] == prompt else len(prompt) - 1 :]
-
-
-def _shared_opening(prompts: list[list[str]]) -> list[str]:
-    """It leaves each prompt two tokens, since one alone would make the others echo."""
-    columns = zip(*(prompt[:-2] for prompt in prompts), strict=False)
-    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def _threads() -> int:

@@ -19,17 +19,17 @@ _GRAMMAR = tree_sitter.Language(tree_sitter_javascript.language())
 _TOKEN = re.compile(
     r"""
       //[^\n]* | /\*.*?(?:\*/|\Z)
-    | "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+'
+    | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
     | (?P<barrier>\n[ \t]*```)
     | (?P<template>`)
-    | (?:(?<=[(,=:\[!&|?{;>\n])|(?<=\breturn))[ \t]*+/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/\\\n\[])++/
+    | (?:(?<=[(,=:\[!&|?{;>\n])|(?<=\breturn))[ \t]*+/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\\n\[])+/
     | (?P<open>[(\[{]) | (?P<close>[)\]}])
     | (?P<semicolon>;) | (?P<newline>\n)
     """,
     re.VERBOSE | re.DOTALL,
 )
-_TEMPLATE_TEXT = re.compile(r"(?:\\.|\$(?!\{)|[^`\\$])*+(`|\$\{)", re.DOTALL)
-_GAP = re.compile(r"(?:[\s;]+|//[^\n]*|/\*.*?(?:\*/|\Z)|\#![^\n]*)*+", re.DOTALL)
+_TEMPLATE_TEXT = re.compile(r"(?:\\.|\$(?!\{)|[^`\\$])*(`|\$\{)", re.DOTALL)
+_GAP = re.compile(r"(?:[\s;]+|//[^\n]*|/\*.*?(?:\*/|\Z)|\#![^\n]*)*", re.DOTALL)
 _CONTINUATION = re.compile(r"[.?:,&|+\-*/%=<>]|(?:else|catch|finally)\b")
 _START = re.compile(
     r"""(?:async|class|const|do|export|for|function|if|import|let|switch|try|var|while)\b
@@ -136,7 +136,7 @@ class _Reader:
     def _end_of_broken(self, start: int) -> int:
         """A broken function's own helpers must not pass for the answer, so skip its indented lines."""
         column = start - self._text.rfind("\n", 0, start) - 1
-        body = re.compile(rf"[^\n]*(?:\n+[ \t]{{{column + 1},}}(?![ \t]*```)[^\n]*|\n+[ \t]*\}}[^\n]*)*+")
+        body = re.compile(rf"[^\n]*(?:\n+[ \t]{{{column + 1},}}(?![ \t]*```)[^\n]*|\n+[ \t]*\}}[^\n]*)*")
         match = body.match(self._text, start)
         return match.end() if match else start
 

@@ -18,7 +18,7 @@ _WRAPPING = rf"""
 """
 # Inside a string or a comment, markup is only text.
 _QUOTED = (
-    r"""(?<!\w)[rbfu]{0,2}(?:"(?:\\.|[^"\\\n]){0,200}+"|'(?:\\.|[^'\\\n]){0,200}+')"""
+    r"""(?<!\w)[rbfu]{0,2}(?:"(?:\\.|[^"\\\n]){0,200}"|'(?:\\.|[^'\\\n]){0,200}')"""
     r"|(?<=[ \t]{2})(?:\#|//)[ ].*"
 )
 _QUOTED_OR_REASONING = re.compile(f"{_QUOTED}|{_REASONING.pattern}", re.MULTILINE)

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
       \#[^\n]*
     | \"\"\"(?:\\.|[^\\])*?\"\"\" | '''(?:\\.|[^\\])*?'''
     | (?P<unclosed>\"\"\"|''')
-    | "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+'
+    | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
     | \\\n
     | (?P<open>[(\[{]) | (?P<close>[)\]}])
     | (?P<barrier>\n(?=[ \t]*(?:```|def\s)))
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_BLANK_LINES = re.compile(r"(?:[ \t]*(?:\#[^\n]*)?\n)*+")
+_BLANK_LINES = re.compile(r"(?:[ \t]*(?:\#[^\n]*)?\n)*")
 _INDENT = re.compile(r"[ \t]*")
 _COMPOUND = re.compile(r"(?:async|class|def|for|if|match|try|while|with)\b|@")
 _CLAUSE = re.compile(r"(?:elif\b|except\b|(?:else|finally)\s*:)")

@@ -142,7 +142,7 @@ def test_an_answer_continues_its_prompt_to_the_letter(ask, llama, runtime):
 
 @pytest.mark.parametrize("beams", [1, 2])
 def test_stops_cut_the_answer(ask, llama, runtime, beams):
-    params = {"max_new_tokens": 20, "num_beams": beams}
+    params = {"max_new_tokens": 20, "min_new_tokens": 20, "num_beams": beams}
     (whole,) = ask(llama, runtime, PROMPTS[1:2], params)
     stop = whole["answer"][9:15]
     (by_text,) = ask(llama, runtime, PROMPTS[1:2], params | {"stop": ["goat jumps", stop]})
