@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -198,3 +201,21 @@ def test_no_text_after_an_opening_block_displaces_it(language, junk):
     code = RIGHT if language == "python" else JS_RIGHT
     extract(junk, LANGUAGES[language], Signature("twice", ("n",)))
     assert extract(fenced(code) + junk, LANGUAGES[language], Signature("twice", ("n",))).code == code.rstrip()
+
+
+def test_threads_can_read_python_side_by_side():
+    """A finaliser that runs during a parse lets another thread in, which Python 3.11's parser cannot bear."""
+
+    class Litter:
+        def __del__(self):
+            time.sleep(0)
+
+    def read(depth):
+        litter = Litter()
+        litter.cycle = litter
+        del litter
+        code = "def twice(n):\n" + f"    n = {'[' * depth}n{']' * depth}\n" * 40
+        return extract(code, LANGUAGES["python"], Signature("twice", ("n",))).function.name
+
+    with ThreadPoolExecutor(4) as executor:
+        assert set(executor.map(read, [3, 9, 20] * 30)) == {"twice"}

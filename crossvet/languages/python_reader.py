@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 
@@ -28,6 +29,8 @@ _CLAUSE = re.compile(r"(?:elif\b|except\b|(?:else|finally)\s*:)")
 _SENTENCE = re.compile(r"[A-Z][a-z']*[,:]? [\w`]|[-*]+ ?\w|\d+\. ")
 _DECORATORS = re.compile(r"(?:[ \t]*@.*\n\s*){20}")
 _DEFINITION = re.compile(r"(?:async\s+)?\bdef\s+(\w+)\s*\(")
+# Python 3.11 keeps one recursion count for all threads, and raises SystemError if two parses overlap.
+_ONE_PARSE_AT_A_TIME = threading.Lock()
 
 
 def read_python(text: str) -> Iterator[Statement | Prose]:
@@ -119,7 +122,7 @@ def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 def _parse(source: str) -> list[Statement]:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _ONE_PARSE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
             nodes = ast.parse(source).body
         if len(nodes) == 1:
             return [] if _is_prose(nodes[0]) else [describe(nodes[0], source)]

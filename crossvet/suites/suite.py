@@ -65,6 +65,7 @@ class Check(BaseModel):
     def _expects_one_thing(self) -> "Check":
         if ("eq" in self.model_fields_set) == (self.eq_any is not None):
             raise ValueError("a check needs either 'eq' or 'eq-any'")
+        _ = self.tree  # parsed now, since parsing on the grading threads is not safe in Python 3.11
         try:
             digest(self.expectation)
         except (TypeError, ValueError) as error:
