@@ -5,7 +5,9 @@ import itertools
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,11 +15,20 @@ from typing import Any
 import grading_tools as tools
 from crossvet.suites.finding import load_suite
 
+_ROUNDS = 3
 _INTERPRETERS = {"python": [sys.executable, "-c"], "javascript": ["node", "-e"]}
 
 
-def _against(ours: float, theirs: float) -> str:
-    return f"{ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f} times as fast"
+def _against(ours: Callable[[], float], theirs: Callable[[], float]) -> str:
+    """The two take turns, so that a slow minute on the machine falls on both."""
+    rounds = sorted(((ours(), theirs()) for _ in range(_ROUNDS)), key=lambda times: times[1] / times[0])
+    low, middle, high = (rounds[index][1] / rounds[index][0] for index in (0, _ROUNDS // 2, -1))
+    seconds = "{:.1f} s against {:.1f} s".format(*rounds[_ROUNDS // 2])
+    return f"{seconds}, {middle:.1f} times as fast ({low:.1f} to {high:.1f})"
+
+
+def _seconds(samples: Path, suite: str) -> float:
+    return tools.crossvet(samples, suite)[0]
 
 
 def humaneval(folder: Path) -> None:
@@ -27,8 +38,8 @@ def humaneval(folder: Path) -> None:
         for task in tools.read(tools.SETS["humaneval"])
     ]
     samples = tools.write(folder / "humaneval.jsonl", rows)
-    ours, theirs = tools.crossvet(samples, "humaneval")[0], tools.human_eval(samples)
-    print(f"{len(rows)} HumanEval samples: {_against(ours, theirs)}")
+    result = _against(partial(_seconds, samples, "humaneval"), partial(tools.human_eval, samples))
+    print(f"{len(rows)} HumanEval samples: {result}")
 
 
 def answers(language: str, count: int) -> list[dict[str, Any]]:
@@ -67,9 +78,9 @@ def a_process_for_each_check(rows: list[dict[str, Any]]) -> float:
 def interview(folder: Path) -> None:
     for language, count in (("python", 600), ("javascript", 240)):
         rows = answers(language, count)
-        ours = tools.crossvet(tools.write(folder / f"{language}.jsonl", rows), "junior")[0]
-        theirs = a_process_for_each_check(rows)
-        print(f"{count} {language} answers: {_against(ours, theirs)}")
+        samples = tools.write(folder / f"{language}.jsonl", rows)
+        result = _against(partial(_seconds, samples, "junior"), partial(a_process_for_each_check, rows))
+        print(f"{count} {language} answers: {result}")
 
 
 def scale(folder: Path, rows: int) -> None:

@@ -72,16 +72,17 @@ class Checker:
             self._candidate.allow()
         reply = self._candidate.ask({"fresh": fresh, "arguments": encode(list(arguments))})
         try:
-            return _tuples_as_lists(decode(reply["value"]))
+            return _as_lists(decode(reply["value"]))
         except (KeyError, ValueError) as error:
             raise forged() from error
 
 
-def _tuples_as_lists(value: Any) -> Any:
+def _as_lists(value: Any) -> Any:
+    """What a check's expression sees, so that it can index a generator's items."""
     if isinstance(value, list | tuple | Iterator):
-        return [_tuples_as_lists(item) for item in value]
+        return [_as_lists(item) for item in value]
     if isinstance(value, dict):
-        return {key: _tuples_as_lists(item) for key, item in value.items()}
+        return {key: _as_lists(item) for key, item in value.items()}
     return value
 
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from crossvet.languages.language import Function, Statement
 
@@ -11,7 +12,7 @@ _EXAMPLE_CALLS = {"print", "pprint", "input", "exit", "quit"}
 
 
 def describe(statement: ast.stmt, text: str) -> Statement:
-    loaded = list(_as_it_loads([statement]))
+    loaded = _as_it_loads([statement])
     calls = [node.func for node in loaded if isinstance(node, ast.Call)]
     runs = {call.id for call in calls if isinstance(call, ast.Name)}
     methods = [call for call in calls if isinstance(call, ast.Attribute)]
@@ -85,14 +86,26 @@ def _body(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list
     return [function.body] if isinstance(function, ast.Lambda) else list(function.body)
 
 
-def _as_it_loads(nodes: Iterable[ast.AST], skip: tuple[type[ast.AST], ...] = ()) -> Iterator[ast.AST]:
-    """Every node outside the bodies of functions, and outside nodes of the kinds to skip."""
-    stack = list(nodes)
-    while stack:
-        yield (node := stack.pop())
-        if not isinstance(node, skip):
-            body = _body(node) if isinstance(node, _FUNCTIONS) else []
-            stack += (child for child in ast.iter_child_nodes(node) if child not in body)
+@cache
+def _fields_with_code(kind: type[ast.AST]) -> list[str]:
+    skipped = ["ctx", "op", "ops", "id", "type_comment", *(["body"] if kind in _FUNCTIONS else [])]
+    return [] if kind is ast.Constant else [field for field in kind._fields if field not in skipped]
+
+
+def _as_it_loads(nodes: Iterable[ast.AST], skip: tuple[type[ast.AST], ...] = ()) -> list[ast.AST]:
+    """Every node outside the bodies of functions, and outside nodes of the kinds to skip.
+
+    With `ast.iter_child_nodes`, this walk was a third of the main process's work on an answer.
+    """
+    found = list(nodes)
+    for node in found:
+        if (kind := type(node)) not in skip:
+            for field in _fields_with_code(kind):
+                if isinstance(child := getattr(node, field), list):
+                    found += [each for each in child if isinstance(each, ast.AST)]
+                elif isinstance(child, ast.AST):
+                    found.append(child)
+    return found
 
 
 def _bound(nodes: Iterable[ast.AST]) -> set[str]:

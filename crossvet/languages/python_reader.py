@@ -121,6 +121,8 @@ def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _parse(source: str) -> list[Statement]:
+    if source.startswith("```"):
+        return []
     try:
         with _ONE_PARSE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
             nodes = ast.parse(source).body
