@@ -202,14 +202,14 @@ CaveSurveyEnds:
   Signature: cave_survey_ends(notes)
   Input: with a string of zero or more tokens parted by single spaces
   Output: >-
-    the paths of a cave's dead ends, in the order in which they were dug. A surveyor starts at the entrance.
-    A token of lower-case letters digs a new chamber of that name off the current place and moves into it.
-    A chamber's label is its name, but the second chamber of one name dug directly off the same place is
-    labelled like "hall2", the third "hall3", and so on. A token of one or more "<" moves one step towards
-    the entrance for each "<", stopping at the entrance. A token of "@" and a name moves to the nearest
-    chamber of that name (not label) on the way back to the entrance, not counting the current chamber, and
-    does nothing if there is none. There are no other tokens. A dead end is a chamber with nothing dug off
-    it. Its path is the labels of the chambers from the entrance to itself, joined by "/"
+    the list of paths of a cave's dead ends, in the order in which they were dug. A surveyor starts at the
+    entrance, which is not a chamber. A token of lower-case letters digs a new chamber of that name off the
+    current place and moves into it. A chamber's label is its name, but the second chamber of one name dug
+    directly off the same place is labelled like "hall2", the third "hall3", and so on. A token of one or more
+    "<" moves one step towards the entrance for each "<", stopping at the entrance. A token of "@" and a name
+    moves to the nearest chamber of that name (not label) on the way back to the entrance, not counting the
+    current chamber, and does nothing if there is none. There are no other tokens. A dead end is a chamber
+    with nothing dug off it. Its path is the labels of the chambers from the entrance to itself, joined by "/"
   Description: Building a tree from relative moves, with numbered namesakes.
   Checks:
     one_passage: {assert: "f.call('hall well')", eq: [hall/well]}

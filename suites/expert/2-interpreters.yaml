@@ -2,15 +2,15 @@ RunCarousel:
   Signature: run_carousel(trays, program)
   Input: with a non-empty list of integers and a string of one-character commands
   Output: >-
-    the trays that remain after the program, listed from the current tray onwards in the direction then
+    the list of the trays' values after the program, from the current tray onwards in the direction then
     faced. The trays form a ring. The first is current, and the direction faced is towards the second. The
     next tray is the neighbour in the direction faced, or the current tray itself if it is alone. ">" makes
-    the next tray current. "~" reverses the direction. "j" does ">" as many times as the current tray's
-    value, or for a negative value moves that many trays the opposite way, without changing the direction.
-    "s" splits the current value: the tray keeps half, rounded towards minus infinity, and the rest goes on
-    a new tray that becomes the next one. "m" subtracts the next tray's value from the current one and
-    removes the next tray, but does nothing if there is only one tray. "?" skips the following character of
-    the program unless the current value is greater than the next tray's. Other characters do nothing
+    the next tray current. "~" reverses the direction. "j" does ">" as many times as the current tray's value,
+    or for a negative value moves that many trays the opposite way, without changing the direction. "s" splits
+    the current value: the tray keeps half, rounded towards minus infinity, and the rest goes on a new tray
+    that becomes the next one. "m" subtracts the next tray's value from the current one and removes the next
+    tray, but does nothing if there is only one tray. "?" skips the following character of the program unless
+    the current value is greater than the next tray's. Other characters do nothing
   Description: A machine on a ring that grows, shrinks and reverses.
   Checks:
     steps: {assert: "f.call([1, 2, 3], '>>>>')", eq: [2, 3, 1]}
@@ -289,10 +289,10 @@ DriveOrchardCart:
     and tries the cell ahead. If that is outside the grid, the cart stays where it is and the drive ends as
     "left". If it is "#", the cart stays where it is and turns a quarter turn: clockwise if its load is even,
     anticlockwise if odd. Otherwise it moves there and the cell acts. "." does nothing. A digit is added to
-    the load and then drops by 1, except that "0" becomes "#", even with the cart on it. "F" turns the
-    whole load into extra fuel, leaving a load of 0, and becomes ".". "U" makes the cart face the opposite
-    way. There are no other cells. If the cart has no fuel for its next try, the drive ends as "dry". The
-    string gives the ending, the cart's row and column counted from 0, and its load
+    the load and then drops by 1, except that one that is already "0" becomes "#", even with the cart on it.
+    "F" turns the whole load into extra fuel, leaving a load of 0, and becomes ".". "U" makes the cart face
+    the opposite way. There are no other cells. If the cart has no fuel for its next try, the drive ends as
+    "dry". The string gives the ending, the cart's row and column counted from 0, and its load
   Description: A walker on a grid that changes under it.
   Checks:
     no_fuel: {assert: "f.call(['.5'], 0)", eq: "dry 0,0 load 0"}

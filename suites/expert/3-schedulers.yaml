@@ -73,14 +73,14 @@ TunnelEntryTimes:
     with a list of boats in any order and a positive integer. A boat is a list [arrival, side, minutes] of a
     non-negative integer, "N" or "S", and a positive integer
   Output: >-
-    the time at which each boat enters a tunnel, in the order of the list. The tunnel holds one boat, for
+    a list of the time at which each boat enters a tunnel, in the order given. The tunnel holds one boat, for
     that boat's minutes, and is free from time 0. Whenever it is free and some boat is waiting (has arrived,
     at that time or before, and has not been chosen), a boat is chosen at once. The favoured side is "N" at
     first, and later that of the previous boat, unless the last streak boats to enter (there must be that
     many) all came from that side, in which case it is the other side. The boat comes from the favoured side
     if any waits there, and otherwise from the other. Within the side, the one with the fewest minutes is
-    chosen, then the earliest in the list. It enters at once, unless the previous boat came from the other
-    side: then it enters no sooner than 3 minutes after that boat came out, and no other is chosen meanwhile
+    chosen, then the earliest in the list. It enters at once, unless its side differs from the previous
+    boat's: then it enters no sooner than 3 minutes after that boat came out, and no other is chosen meanwhile
   Description: A single lane with streak limits and a changeover delay.
   Checks:
     north_first: {assert: "f.call([[0, 'S', 1], [0, 'N', 5]], 2)", eq: [8, 0]}
@@ -140,14 +140,14 @@ LighthouseRota:
     with a list of keepers and a list of positive integers, the hours of each night's watch. A keeper is a
     list [name, away] of a distinct lower-case name and the list of nights, counted from 0, that they miss
   Output: >-
-    a list with one string for each night, decided in order. A keeper who is not away is present. A keeper
-    who takes a watch is tired for the next night, or for the next two nights if it lasted 8 hours or more.
-    The watch goes to a present keeper who is not tired, or failing
-    that to a present keeper who is. Among those it goes to the one with the least credit, then the one
-    whose last watch was longest ago (never counts as longest), then the earliest in the list. Credit starts
-    at 0 and grows by the watch's hours, or by twice that for a tired keeper. The string is the keeper's
-    name, with "!" after it if they were tired. If nobody is present it is "-", and that night's hours,
-    with any that it inherited, are added to the next night's watch for all purposes
+    a list with one string for each night, decided in order. A keeper who is not away is present. A keeper who
+    takes a watch is tired for the next night, or for the next two nights if it lasted 8 hours or more. The
+    watch goes to a present keeper who is not tired, or failing that to a present keeper who is. Among those
+    it goes to the one with the least credit, then the one whose last watch was longest ago (having had none
+    counts as longest), then the earliest in the list. Credit starts at 0 and grows by the watch's hours, or
+    by twice that for a tired keeper. The string is the keeper's name, with "!" after it if they were tired.
+    If nobody is present it is "-", and that night's hours, with any that it inherited, are added to the next
+    night's watch for all purposes
   Description: A fair rota with rest periods, penalties and carried-over work.
   Checks:
     list_order: {assert: "f.call([['zed', []], ['amy', []]], [1, 1, 1])", eq: [zed, amy, zed]}
@@ -294,14 +294,14 @@ PagerDigests:
     with a list of alerts in order of time and a positive integer. An alert is a list [time, topic] of a
     non-negative integer and a lower-case word
   Output: >-
-    the list of pages sent. Each topic is handled on its own. An alert on a topic that is not muted is sent
-    at once, as a page like "7 disk", and mutes the topic for a spell of length pause. Alerts on a muted
-    topic are held. A spell of length L that starts at T ends at T + L, before any alert of that time is
-    handled. If it ends with no alerts held, the topic is no longer muted. Otherwise those alerts are
-    cleared and sent then as one page with their count, like "12 disk x3" (also "x1"), and a new spell starts
-    at once. The new spell is as long as the one that ended if the count was 1, and otherwise twice as long,
-    but never more than 3 times pause. Spells go on after the last alert. The pages are ordered by time,
-    and then alphabetically by topic
+    the list of pages sent, each a string that starts with the time at which it is sent. Each topic is handled
+    on its own. An alert on a topic that is not muted is sent at once, as a page like "7 disk", and mutes the
+    topic for a spell of length pause. Alerts on a muted topic are held. A spell of length L that starts at T
+    ends at T + L, before any alert of that time is handled. If it ends with no alerts held, the topic is no
+    longer muted. Otherwise those alerts are cleared and sent then as one page with their count, like "12 disk
+    x3" (also "x1"), and a new spell starts at once. The new spell is as long as the one that ended if the
+    count was 1, and otherwise twice as long, but never more than 3 times pause. Spells go on after the last
+    alert. The pages are ordered by time, and then alphabetically by topic
   Description: Throttling with digests and a capped back-off.
   Checks:
     digest_after_last_alert: {assert: "f.call([[7, 'disk'], [7, 'disk'], [11, 'disk']], 5)", eq: [7 disk, 12 disk x2]}

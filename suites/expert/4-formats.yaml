@@ -4,13 +4,13 @@ MarketSlip:
     with a list of sales and an integer. A sale is a list [name, pence] of a non-empty lower-case word and an
     integer. The width exceeds the length of every written amount by at least 3
   Output: >-
-    the lines of a slip. Sales of one name are summed, in order of the name's first appearance, and names
-    whose sum is 0 are left out. Each other name gets a line, then comes a line of width "=" characters, then
-    a line for the name "DUE" with the total. An amount is written in crowns of 60 pence: the whole crowns,
-    "/" and the remaining pence as two digits, like "2/05". With no whole crowns, "-" stands for the crowns,
-    and with no remaining pence, "--" stands for the pence. A negative amount is its absolute value written
-    inside round brackets. A name's line is exactly width characters: the name, one or more dots, and the
-    amount. A name too long for that is cut to the longest start that fits with "~" after it and one dot
+    the list of lines of a slip. Sales of one name are summed, in order of the name's first appearance, and
+    names whose sum is 0 are left out. Each other name gets a line, then comes a line of width "=" characters,
+    then a line for the name "DUE" with the total. An amount is written in crowns of 60 pence: the whole
+    crowns, "/" and the remaining pence as two digits, like "2/05". With no whole crowns, "-" stands for the
+    crowns, and with no remaining pence, "--" stands for the pence. A negative amount is its absolute value
+    written inside round brackets. A name's line is exactly width characters: the name, one or more dots, and
+    the amount. A name too long for that is cut to the longest start that fits with "~" after it and one dot
   Description: Merged rows, an odd currency and names cut to fit.
   Checks:
     one_sale: {assert: "f.call([['figs', 125]], 12)", eq: [figs....2/05, "============", DUE.....2/05]}
@@ -60,14 +60,14 @@ CarveTablet:
   Signature: carve_tablet(text, width)
   Input: with a string of zero or more lower-case words parted by single spaces, and an integer of at least 3
   Output: >-
-    the lines of a tablet, filled one at a time. Words on a line are parted by one ":". A word that fits on
-    the current line within width goes there. One that does not is split if possible: the longest start of it
-    that has at least 2 letters, ends in a vowel (a, e, i, o or u) and fits with a
-    "-" after it goes on the line with that "-". If there is no such start and the line is empty, the first
-    width letters go there with no "-". In every case where the word did not fit, the line then ends, and
-    what is left of the word, perhaps all of it, is treated as the next word. At the end, each line is padded
-    to width with "_", on the right for the first, third and later odd lines, and on the left for the even
-    lines. A text with no words has no lines
+    the list of lines of a tablet, filled one at a time. Words on a line are parted by one ":". A word that
+    fits on the current line within width goes there. One that does not is split if possible: the longest
+    start of it that has at least 2 letters, ends in a vowel (a, e, i, o or u) and fits with a "-" after it
+    goes on the line with that "-". If there is no such start and the line is empty, the first width letters
+    go there with no "-". In every case where the word did not fit, the line then ends, and what is left of
+    the word, perhaps all of it, is treated as the next word. At the end, each line is padded to width with
+    "_", on the right for the first, third and later odd lines, and on the left for the even lines. A text
+    with no words has no lines
   Description: Line filling with vowel breaks and alternating alignment.
   Checks:
     exact_fit: {assert: "f.call('we sang', 7)", eq: ["we:sang"]}
@@ -218,14 +218,14 @@ DrawTideChart:
   Signature: draw_tide_chart(levels, step)
   Input: with a list of integers and a positive integer
   Output: >-
-    the lines of a chart, from top to bottom. Each level is one column. Its height is the level divided by
-    step and rounded to the nearest integer, with exact halves rounded towards zero. There is one row for
-    each integer from the greatest height down to the least, extended if needed to include row 0. In row 0, a
-    column shows "+" if its level is exactly 0 and "-" otherwise. In another row, a column whose height is
-    that row shows its tip: "^" if its level is greater than the previous column's level, "v" if less, and
-    "o" if equal or if it is the first column. A column shows "|" in the rows strictly between 0 and its
-    height, and a space elsewhere. A line is the row's number times step, padded with spaces on the left to
-    the length of the longest such label, then ":" and the columns, with spaces at the end removed. With no
+    the list of lines of a chart, from top to bottom. Each level is one column. Its height is the level
+    divided by step and rounded to the nearest integer, with exact halves rounded towards zero. There is one
+    row for each integer from the greatest height down to the least, extended if needed to include row 0. In
+    row 0, a column shows "+" if its level is exactly 0 and "-" otherwise. In another row, a column whose
+    height is that row shows its tip: "^" if its level is greater than the previous column's level, "v" if
+    less, and "o" if equal or if it is the first column. A column shows "|" in the rows strictly between 0 and
+    its height, and a space elsewhere. A line is the row's number times step, padded with spaces on the left
+    to the length of the longest such label, then ":" and the columns, with spaces at the end removed. With no
     levels there is still row 0
   Description: A signed column chart with rounding, tips and aligned labels.
   Checks:
@@ -286,15 +286,15 @@ RegattaBoard:
     with a list of crews. A crew is a list [name, tenths] of a distinct lower-case word and its time in
     tenths of a second, a positive integer, or -1 if it did not finish
   Output: >-
-    the lines of a results board. Finishers come first, by time and then alphabetically. A finisher at most
-    2 tenths behind the first crew of the current pack joins that pack, and any other starts a new one. A
+    the list of lines of a results board. Finishers come first, by time and then alphabetically. A finisher at
+    most 2 tenths behind the first crew of the current pack joins that pack, and any other starts a new one. A
     pack's place is 1 plus the number of crews in earlier packs. Crews that did not finish come last,
-    alphabetically. A line has three cells joined by single spaces. The first is the place followed by "="
-    in a pack of several crews or by "." in a pack of one, or "x" for a crew that did not finish. It is
-    padded with spaces on the left to the longest first cell. The second is the name, padded with spaces on
-    the right to the longest name. The third is the crew's own time in the first pack, "+" and its gap to the
-    fastest time in later packs, and "out" for a crew that did not finish. A time or gap under a minute is
-    written like "7.0" or "0.3", and any other like "1m07.0", with no unit above minutes
+    alphabetically. A line has three cells joined by single spaces. The first is the place followed by "=" in
+    a pack of several crews or by "." in a pack of one, or "x" for a crew that did not finish. It is padded
+    with spaces on the left to the longest first cell. The second is the name, padded with spaces on the right
+    to the longest name. The third is its own time for a crew in the first pack, "+" and its gap to the
+    fastest time of all for a crew in a later pack, and "out" for a crew that did not finish. A time or gap
+    under a minute is written like "7.0" or "0.3", and any other like "1m07.0", with no unit above minutes
   Description: Near ties, gaps and aligned cells.
   Checks:
     clear_places: {assert: "f.call([['wren', 673], ['kingfisher', 670]])", eq: ["1. kingfisher 1m07.0", "2. wren       +0.3"]}
