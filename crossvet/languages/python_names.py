@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import Any
 
 from crossvet.languages.language import Function, Statement
 
@@ -87,7 +88,7 @@ def _body(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list
 
 
 @cache
-def _fields_with_code(kind: type[ast.AST]) -> list[str]:
+def _fields_with_code(kind: Any) -> list[str]:
     skipped = ["ctx", "op", "ops", "id", "type_comment", *(["body"] if kind in _FUNCTIONS else [])]
     return [] if kind is ast.Constant else [field for field in kind._fields if field not in skipped]
 
@@ -99,7 +100,8 @@ def _as_it_loads(nodes: Iterable[ast.AST], skip: tuple[type[ast.AST], ...] = ())
     """
     found = list(nodes)
     for node in found:
-        if (kind := type(node)) not in skip:
+        kind: Any = type(node)
+        if kind not in skip:
             for field in _fields_with_code(kind):
                 if isinstance(child := getattr(node, field), list):
                     found += [each for each in child if isinstance(each, ast.AST)]

@@ -27,8 +27,10 @@ def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
     if not isinstance(fields, dict):
         raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
     marker, command = _MADE_BY[kind]
-    is_sample = kind is AnswerRow and "task_id" in fields and fields.keys() & {"completion", "solution"}
-    if marker not in fields and not is_sample:
+    if kind is AnswerRow and "task_id" in fields:
+        if fields.keys().isdisjoint(("completion", "solution", "answer")):
+            raise InputError(f"{path}:{line}: this sample has no 'completion' or 'solution'. Add one.")
+    elif marker not in fields:
         raise InputError(
             f"{path}:{line}: this row has no '{marker}'. Give a file that `crossvet {command}` wrote."
         )
