@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crossvet.analysis.compare import compare
+    from crossvet.analysis.diff import diff
+    from crossvet.analysis.gate import regressions
     from crossvet.analysis.probe import probe
     from crossvet.decoding.params import Params
     from crossvet.decoding.params_file import load_params
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from crossvet.interviewing.interview import interview
     from crossvet.observer import Observer
     from crossvet.prompting.prepare import prepare
+    from crossvet.report.formats import render
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,11 +35,14 @@ __all__ = [
     "Target",
     "check",
     "compare",
+    "diff",
     "evaluate",
     "interview",
     "load_params",
     "prepare",
     "probe",
+    "regressions",
+    "render",
 ]
 
 # Imported on first use: `--help` must be quick, and the sandbox imports this package without its
@@ -49,11 +55,14 @@ _MODULES = {
     "Target": "engine.protocol",
     "check": "grading.selftest",
     "compare": "analysis.compare",
+    "diff": "analysis.diff",
     "evaluate": "grading.evaluate",
     "interview": "interviewing.interview",
     "load_params": "decoding.params_file",
     "prepare": "prompting.prepare",
     "probe": "analysis.probe",
+    "regressions": "analysis.gate",
+    "render": "report.formats",
 }
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import zlib
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import resources
@@ -50,22 +51,32 @@ def parse_json(text: str, source: object, line: int | None = None) -> Any:
     place = f"{source}:{line}" if line else source
 
     def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in mapping:
-                raise InputError(f"{place}: the key '{key}' is given twice. Remove one.")
-            mapping[key] = value
+        if len(mapping := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise InputError(f"{place}: the key '{key}' is given twice. Remove one.")
         return mapping
 
     try:
         return json.loads(text, object_pairs_hook=without_duplicates)
     except json.JSONDecodeError as error:
+        if _runs_off_the_end(error):
+            raise InputError(
+                f"{source}:{line or error.lineno}: broken JSON: it is cut off, or lacks a closing quote or "
+                "bracket. Copy or write the file again."
+            ) from error
         raise InputError(
             f"{source}:{line or error.lineno}: broken JSON at column {error.colno} ({error.msg}). "
             "Look there for a missing quote or bracket, a comment, or a comma too many."
         ) from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{place}: JSON nested too deeply, or a huge number. Simplify it.") from error
+
+
+def _runs_off_the_end(error: json.JSONDecodeError) -> bool:
+    """True too for a cut inside a last word, number or escape."""
+    return error.msg.startswith("Unterminated") or (
+        error.pos > 0 and bool(re.fullmatch(r"[\w.+\\-]*\s*", error.doc[error.pos :]))
+    )
 
 
 _AMBIGUOUS_IN_YAML = re.compile(r"yes|no|on|off|[-+]?0\d+|.*:.*", re.IGNORECASE)

@@ -8,6 +8,7 @@ import torch
 import transformers
 
 from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.penalties import Logits
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.common import DTYPES, choose_device, gpu_shares
 from crossvet.engine.hub import loading
@@ -72,6 +73,12 @@ class TransformersEngine(HubEngine):
         return in_batches(
             requests, size, lambda batch: self._search(batch, ledger), lambda request: request.max_new_tokens
         )
+
+    @torch.inference_mode()
+    def logits(self, token_ids: Sequence[int]) -> Logits:
+        ids = torch.tensor([token_ids], device=self._model.device)
+        logits: Logits = self._model(ids).logits[0, -1].float().cpu().numpy()
+        return logits
 
     def close(self) -> None:
         self._model = None

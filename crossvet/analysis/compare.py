@@ -1,114 +1,129 @@
-"""Pass counts by run and language."""
+"""Scores with their intervals, and a verdict on each pair of runs."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from crossvet.analysis.labels import labels_for
+from crossvet.analysis.pairs import Pair, judge, mismatches
+from crossvet.analysis.pools import Pool, pooled
+from crossvet.analysis.runs import LABEL_FIELDS, RunSummary, read_run
+from crossvet.analysis.sources import Source, find_sources
 from crossvet.errors import InputError
-from crossvet.files import StrPath, plain_name
+from crossvet.files import StrPath
 from crossvet.observer import Observer
-from crossvet.records.ndjson import read_rows
-from crossvet.records.rows import GradedRow
-from crossvet.records.scores import Score
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True)
-class RunSummary:
-    file: Path
-    model: str | None
-    runtime: str | None
-    dtype: str | None
-    params: str | None
-    template: str | None
-    suite: str | None
-    languages: Mapping[str, Score]
-    errors: int
-    """Rows that could not be graded. They are in no score."""
-
-    @property
-    def score(self) -> Score:
-        return sum(self.languages.values(), Score())
-
-    def to_json(self) -> dict[str, Any]:
-        languages = {language: vars(score) for language, score in self.languages.items()}
-        return {**vars(self), "file": str(self.file), "languages": languages}
+_ALL_PAIRED = 10
 
 
 @dataclass(frozen=True)
 class Comparison:
+    title: str | None
     runs: Sequence[RunSummary]
+    baseline: RunSummary | None
+    pairs: Sequence[Pair]
+    repeats: Sequence[Pool]
+    """Runs that differ in nothing but the seed."""
+    pooled_pairs: Sequence[Pair]
+    """Of settings, with their repeats taken together. Empty if there are no repeats."""
+    warnings: Sequence[str]
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """One row for each run and language."""
+        import pandas as pd
+
         return pd.DataFrame(
-            {**run.to_json(), "language": language, **vars(score)}
+            {
+                "file": str(run.file),
+                **{name: getattr(run, name) for name in ("label", *LABEL_FIELDS, "errors")},
+                "language": language,
+                **vars(score),
+            }
             for run in self.runs
             for language, score in run.languages.items()
-        ).drop(columns="languages", errors="ignore")
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return {"runs": [run.to_json() for run in self.runs]}
+        return {
+            "title": self.title,
+            "baseline": str(self.baseline.file) if self.baseline else None,
+            **{
+                name: [each.to_json() for each in getattr(self, name)]
+                for name in ("runs", "pairs", "repeats", "pooled_pairs")
+            },
+            "warnings": self.warnings,
+        }
 
 
-def compare(files: StrPath | Iterable[StrPath], *, observer: Observer | None = None) -> Comparison:
-    """Summarise graded files, in the order given. A folder stands for the `eval_*` files in it."""
-    paths = list(_graded_files([files] if isinstance(files, str | os.PathLike) else files))
-    if not paths:
+def compare(
+    files: StrPath | Iterable[StrPath], *, baseline: StrPath | None = None, observer: Observer | None = None
+) -> Comparison:
+    """Compare graded files, folders of them, or those that a can-ai-code compare YAML lists.
+
+    The runs keep the order given, after the baseline.
+    """
+    sources = find_sources([files] if isinstance(files, str | os.PathLike) else files)
+    if not sources:
         raise InputError("There is nothing to compare. Give files that `crossvet evaluate` wrote.")
-    runs, coverage = [], set()
-    for path in paths:
-        frame = pd.DataFrame(map(_facts, read_rows(path, GradedRow)))
-        runs.append(_summary(path, frame))
-        coverage.add(frozenset(zip(frame["name"], frame["language"], strict=True)))
-    if len(coverage) > 1:
-        (observer or Observer()).warn(
-            "These runs answer different questions, so their scores do not compare."
-        )
-    return Comparison(runs)
+    if baseline is not None:
+        sources = _baseline_first(Path(baseline), sources)
+    runs = list(map(read_run, sources))
+    runs = [replace(run, label=label) for run, label in zip(runs, labels_for(runs), strict=True)]
 
-
-def _graded_files(files: Iterable[StrPath]) -> Iterator[Path]:
-    for path in map(Path, files):
-        if not path.is_dir():
-            yield path
-        elif found := [
-            file for file in path.glob("eval_*") if plain_name(file).suffix in (".ndjson", ".jsonl")
-        ]:
-            yield from sorted(found)
-        else:
-            raise InputError(
-                f"{path} holds no eval_*.ndjson file. Run `crossvet evaluate`, or name the files."
-            )
-
-
-def _facts(row: GradedRow) -> dict[str, object]:
-    suite = row.grading.suite if row.grading else row.suite
-    return {
-        **{field: getattr(row, field) for field in ("name", "language", "model", "runtime", "template")},
-        **{field: getattr(row, field) for field in ("passed", "total", "status")},
-        "dtype": row.run.dtype if row.run else None,
-        "params": row.params_name,
-        "suite": suite.name if suite else None,
-    }
-
-
-def _summary(path: Path, frame: pd.DataFrame) -> RunSummary:
-    def label(column: str) -> str | None:
-        values = frame[column].dropna().unique()
-        return ", ".join(values) if len(values) <= 3 and len(values) else ("several" if len(values) else None)
-
-    failed = frame["status"] == "ERROR"
-    points = frame[~failed].groupby("language", sort=False)[["passed", "total"]].sum()
-    return RunSummary(
-        path,
-        **{column: label(column) for column in ("model", "runtime", "dtype", "params", "template", "suite")},
-        languages={
-            str(language): Score(int(row["passed"]), int(row["total"])) for language, row in points.iterrows()
-        },
-        errors=int(failed.sum()),
+    has_baseline, pools = baseline is not None, pooled(runs)
+    repeats = [pool for pool in pools if len(pool.runs) > 1]
+    warnings = list(_warnings(runs))
+    for warning in warnings:
+        (observer or Observer()).warn(warning)
+    return Comparison(
+        next((source.title for source in sources if source.title), None),
+        runs,
+        runs[0] if has_baseline else None,
+        _pairs([Pool.of(run) for run in runs], has_baseline),
+        repeats,
+        _pairs(pools, has_baseline) if repeats else [],
+        warnings,
     )
+
+
+def _baseline_first(baseline: Path, sources: list[Source]) -> list[Source]:
+    found = find_sources([baseline])
+    if len(found) > 1:
+        raise InputError(f"{baseline} holds {len(found)} runs. Give --baseline one graded file.")
+    same = [source for source in sources if source.path.resolve() == found[0].path.resolve()]
+    return [(same or found)[0], *([source for source in sources if source not in same] or sources)]
+
+
+def _pairs(pools: Sequence[Pool], has_baseline: bool) -> list[Pair]:
+    if has_baseline:
+        # Corrected apart, so that a gate does not weaken with pairs that it never looks at.
+        others = combinations(pools[1:], 2) if len(pools) <= _ALL_PAIRED else ()
+        return [*judge((pools[0], pool) for pool in pools[1:]), *judge(others)]
+    if len(pools) <= _ALL_PAIRED:
+        return judge(combinations(pools, 2))
+    # The leader is chosen for its score, so any of all the possible pairs might have been the one tested.
+    leader = max(pools, key=lambda pool: pool.score.share or 0)
+    return judge(((leader, pool) for pool in pools if pool is not leader), len(pools) * (len(pools) - 1) // 2)
+
+
+def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
+    for run in runs:
+        if run.missing:
+            yield (
+                f"{run.file} lacks {run.missing} of the rows that were graded with it: it was cut off or "
+                "filtered. Copy it again, or grade it again with `crossvet evaluate`."
+            )
+    kinds: list[RunSummary] = []
+    for run in runs:
+        reasons = [list(mismatches(kind, run)) for kind in kinds]
+        if all(reasons):
+            if kinds:
+                yield f"{kinds[0].file} and {run.file} are not alike: {'; '.join(reasons[0])}."
+            kinds.append(run)

@@ -1,51 +1,95 @@
 """`crossvet compare`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from crossvet.cli.base import debug_option, format_option, say_json, tell
-from crossvet.cli.console import ConsoleObserver, render, show
+from crossvet.cli.base import debug_option, tell
+from crossvet.cli.console import ConsoleObserver, show
 from crossvet.errors import InputError
 
 if TYPE_CHECKING:
     from crossvet.analysis.compare import Comparison
 
+_BY_SUFFIX = {".txt": "table", ".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html"}
+
 
 def show_comparison(comparison: "Comparison", output_format: str) -> None:
-    from crossvet.report.terminal import comparison_view
+    from crossvet.report.formats import render
+    from crossvet.report.terminal_results import comparison_view
 
-    if output_format == "json":
-        say_json(comparison.to_json())
-    else:
+    if output_format == "table":
         show(comparison_view(comparison))
+    else:
+        click.echo(render(comparison, output_format).encode(), nl=False)
+
+
+def save_comparison(comparison: "Comparison", output_format: str, output: Path) -> None:
+    from crossvet.files import write_lines
+    from crossvet.report.formats import render
+
+    write_lines(output, [render(comparison, output_format)])
+    tell(f"Saved the report to {output}")
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
+@click.option("--baseline", type=Path, metavar="FILE", help="The run to hold the others to.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if a run is worse than the baseline.")
+@click.option(
+    "--max-drop",
+    type=click.FloatRange(0, 100),
+    metavar="POINTS",
+    help="Exit 1 if a run is more percentage points than this below the baseline, by chance or not.",
+)
 @click.option("--output", type=Path, metavar="FILE", help="Write here.  [default: stdout]")
-@format_option
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(list(_BY_SUFFIX.values())),
+    help="[default: by the output's suffix, or table]",
+)
 @debug_option
-def compare(files: tuple[str, ...], output: Path | None, output_format: str) -> None:
-    """Show the pass counts of graded FILES, or of folders of them, side by side."""
-    from crossvet.analysis.compare import compare
-    from crossvet.files import write_lines
-    from crossvet.report.terminal import comparison_view
+def compare(
+    files: tuple[str, ...],
+    baseline: Path | None,
+    fail_on_regression: bool,
+    max_drop: float | None,
+    output: Path | None,
+    output_format: str | None,
+) -> None:
+    """Say how graded FILES score, and which differences are more than chance.
 
-    comparison = compare(files, observer=ConsoleObserver())
+    FILES may be folders, or can-ai-code's compare YAML.
+    """
+    from crossvet.analysis.compare import compare
+    from crossvet.analysis.gate import regressions
+    from crossvet.files import plain_name
+
+    is_gate = fail_on_regression or max_drop is not None
+    if is_gate and baseline is None:
+        raise click.UsageError("A gate needs a run to compare with. Give --baseline FILE.")
+    if output and plain_name(output).suffix in (".ndjson", ".jsonl", ".yaml", ".yml") and output.exists():
+        raise InputError(
+            f"{output} holds a run or a list of them, which would be lost. Choose another --output."
+        )
+    comparison = compare(files, baseline=baseline, observer=ConsoleObserver())
     if output is None:
-        show_comparison(comparison, output_format)
+        show_comparison(comparison, output_format or "table")
     elif output.exists() and any(output.samefile(run.file) for run in comparison.runs):
         raise InputError(f"{output} is one of the runs, and would be lost. Choose another --output.")
     else:
-        if output_format == "json":
-            text = json.dumps(comparison.to_json(), indent=2) + "\n"
-        else:
-            text = render(comparison_view(comparison), for_terminal=False)
-        write_lines(output, [text])
-        tell(f"Saved the comparison to {output}")
+        save_comparison(
+            comparison, output_format or _BY_SUFFIX.get(plain_name(output).suffix, "table"), output
+        )
+
+    problems = regressions(comparison, significant=fail_on_regression, max_drop=max_drop) if is_gate else []
+    for problem in problems:
+        tell(f"Regression: {problem}")
     if errors := sum(run.errors for run in comparison.runs):
         tell(f"Error: {errors} rows are errors, and are left out of the totals. Each row says why.")
+    if problems or errors:
         click.get_current_context().exit(1)
+    if is_gate:
+        tell("No regression against the baseline.")

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.progress import Progress, TaskID
 
-_UNWRAPPED = 240
-
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -91,15 +89,7 @@ class ConsoleObserver(Observer):
         click.echo(printable(piece), nl=False, err=self._stdout_is_json)
 
 
-def render(view: "RenderableType", *, for_terminal: bool) -> str:
-    """In a pipe or a file, lines are neither wrapped, padded nor coloured."""
-    from rich.console import Console
-
-    console = Console() if for_terminal else Console(width=_UNWRAPPED, color_system=None)
-    with console.capture() as capture:
-        console.print(view)
-    return "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
-
-
 def show(view: "RenderableType") -> None:
-    click.echo(render(view, for_terminal=sys.stdout.isatty()), nl=False)
+    from crossvet.report.terminal import as_text
+
+    click.echo(as_text(view, for_terminal=sys.stdout.isatty()), nl=False)

@@ -6,6 +6,7 @@ from crossvet import __version__
 from crossvet.cli.base import Group, debug_option
 from crossvet.cli.check import check
 from crossvet.cli.compare import compare
+from crossvet.cli.diff import diff
 from crossvet.cli.doctor import doctor
 from crossvet.cli.evaluate import evaluate
 from crossvet.cli.interview import interview
@@ -17,7 +18,7 @@ from crossvet.cli.run import run
 
 @click.group(
     cls=Group,
-    commands=[run, prepare, interview, evaluate, compare, params, probe, check, doctor],
+    commands=[run, prepare, interview, evaluate, compare, diff, params, probe, check, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="crossvet")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from crossvet.cli.base import debug_option, format_option, tell
-from crossvet.cli.compare import show_comparison
+from crossvet.cli.compare import save_comparison, show_comparison
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import grading_options, tell_problems
 from crossvet.cli.interview import Outcomes, prompt_files, saved_line
@@ -42,6 +42,8 @@ def run(output: Path, output_format: str, **flags: Any) -> None:
         graded.append(evaluate(answers, observer=observer, **grading))
         tell_problems(graded[-1])
     if graded:
-        show_comparison(compare(graded, observer=observer), output_format)
+        comparison = compare(graded, observer=observer)
+        show_comparison(comparison, output_format)
+        save_comparison(comparison, "html", output / "report.html")
     if outcomes.incomplete or any(result.errors for result in graded):
         click.get_current_context().exit(1)

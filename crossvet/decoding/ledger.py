@@ -44,7 +44,7 @@ class Ledger:
         entries = {}
         for key, value in params.given.items():
             support = claims.get(key, unsupported("this runtime cannot do it"))
-            if reason := _why_inert(key, params):
+            if reason := why_inert(key, params):
                 support = Support("inert", reason)
             elif support.status != "native" and key not in _NEVER_OFF and params.is_off(key):
                 support = Support("inert", "this value turns it off")
@@ -70,7 +70,7 @@ _MIROSTAT_SETTINGS = ("mirostat-lr", "mirostat-ent")
 _BEAM_KEYS = ("length_penalty", "diversity_penalty", "coverage_penalty", "beta", "beam_length")
 
 
-def _why_inert(key: str, params: Params) -> str | None:
+def why_inert(key: str, params: Params) -> str | None:
     if not params.samples:
         search = "the beam search is deterministic" if params.beams else "decoding is greedy"
         if key == "seed":

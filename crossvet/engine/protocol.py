@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from crossvet.decoding.ledger import Ledger, Support
 from crossvet.decoding.params import Params
 from crossvet.records.rows import Failure, Message, Prompt
+
+if TYPE_CHECKING:
+    from crossvet.decoding.penalties import Logits
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,14 @@ class Engine(Protocol):
         """Yield one completion for each request as it ends, in any order."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class GivesLogits(Protocol):
+    """An engine that `diff --replay` can use."""
+
+    def logits(self, token_ids: Sequence[int]) -> "Logits":
+        """Of the token after these, before any penalty."""
 
 
 class Runtime(Protocol):

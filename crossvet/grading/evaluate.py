@@ -114,6 +114,7 @@ def evaluate(
             "crossvet": __version__,
             "timeout": timeout,
             "sandbox": sandbox.tier,
+            "rows": count,
         }
 
         def graded(item: _Item) -> GradedRow:

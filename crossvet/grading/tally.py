@@ -45,11 +45,10 @@ class Tally:
 
 def _estimates(questions: Iterable[Score]) -> dict[int, float]:
     """The chance that k samples of a question, drawn without replacement, include one that passes."""
-    questions = list(questions)
-    fewest = min(draws.total for draws in questions)
+    counts = [(int(draws.passed), int(draws.total)) for draws in questions]
+    fewest = min(total for _, total in counts)
     return {
-        k: sum(1 - comb(each.total - each.passed, k) / comb(each.total, k) for each in questions)
-        / len(questions)
+        k: sum(1 - comb(total - passed, k) / comb(total, k) for passed, total in counts) / len(counts)
         for k in sorted({*_USUAL_KS, fewest})
         if k <= fewest
     }

@@ -54,6 +54,14 @@ def eval_name(source: Path, question: str | None) -> str:
     return f"eval_{stem.removeprefix('eval_').removeprefix('interview_')}.ndjson"
 
 
+def fields_in_name(path: Path) -> dict[str, str]:
+    """For can-ai-code's files, whose rows lack these. Its first names had fewer fields."""
+    stage, *fields = plain_name(path).stem.removesuffix("_regraded").split("_")
+    if stage not in ("interview", "eval") or len(fields) < 7 or not fields[-1].isdigit():
+        return {}
+    return dict(zip(("suite", "languages", "template", "templateout", "params"), fields, strict=False))
+
+
 def suite_in_name(path: Path) -> str | None:
     stage, *fields = plain_name(path).stem.split("_")
     return fields[0] if fields and stage in ("prepare", "interview", "eval") else None

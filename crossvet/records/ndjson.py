@@ -32,12 +32,17 @@ def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
             raise InputError(f"{path}:{line}: this sample has no 'completion' or 'solution'. Add one.")
     elif marker not in fields:
         raise InputError(
-            f"{path}:{line}: this row has no '{marker}'. Give a file that `crossvet {command}` wrote."
+            f"{path}:{line}: this row has no '{marker}'{', so it is not graded' * (kind is GradedRow)}. "
+            f"Give a file that `crossvet {command}` wrote."
         )
+    return validated(without_secrets(fields), kind, f"{path}:{line}")
+
+
+def validated(fields: object, kind: type[RowType], place: str) -> RowType:
     try:
-        return kind.model_validate(without_secrets(fields))
+        return kind.model_validate(fields)
     except ValidationError as error:
-        raise invalid(f"{path}:{line}", error) from error
+        raise invalid(place, error) from error
 
 
 def numbered_rows(path: Path, kind: type[RowType]) -> Iterator[tuple[int, RowType]]:

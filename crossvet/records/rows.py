@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    FiniteFloat,
     field_validator,
     model_validator,
 )
@@ -166,12 +167,20 @@ class AnswerRow(Row):
         return ({"message": error} if error else None) if isinstance(error, str) else error
 
 
+Points = Annotated[int | FiniteFloat, Field(ge=0)]
+
+
+def _words_as_points(status: object) -> object:
+    """can-ai-code's first files say pass or fail."""
+    return int(status == "pass") if status in ("pass", "fail") else status
+
+
 class CheckResult(Record):
     """Holds the check's `eq` or `eq-any` too."""
 
     expression: str = Field(alias="assert")
     got: Any = None
-    status: int
+    status: Annotated[Points, BeforeValidator(_words_as_points)]
 
 
 class Grading(Record):
@@ -182,19 +191,27 @@ class Grading(Record):
     suite: SuiteReference
     timeout: float | None
     sandbox: str
+    rows: int | None = None
+    """In the whole file, so that one which is cut off between two lines shows it."""
     error: str | None = None
 
 
 class GradedRow(AnswerRow):
     code: str | None = None
     checks: list[CheckResult] = []
-    passed: int
-    total: int
+    passed: Points
+    total: Points
     status: Status
     cause: Cause | None = None
     base_passed: int | None = None
     """On a plus set, the points by its base tests alone."""
     grading: Grading | None = None
+
+    @model_validator(mode="after")
+    def _points_agree(self) -> "GradedRow":
+        if self.passed > self.total:
+            raise ValueError(f"passed ({self.passed}) is above total ({self.total})")
+        return self
 
 
 GRADE_FIELDS = GradedRow.model_fields.keys() - AnswerRow.model_fields.keys()

@@ -1,6 +1,7 @@
 """Keeps keys and passwords out of everything that crossvet writes."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 _NAME = (
@@ -21,19 +22,22 @@ def public_address(url: str) -> str:
 
 
 def without_secrets(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value if key in _DATA_FIELDS else _clean(key, value)
-        for key, value in fields.items()
-        if not _SECRET_NAME.fullmatch(key)
-    }
+    cleaned = {key: value for key, value in fields.items() if not _is_secret(key)}
+    for key, value in cleaned.items():
+        if (key == "params" or isinstance(value, dict | list)) and key not in _DATA_FIELDS:
+            cleaned[key] = _clean(value)
+    return cleaned
 
 
-def _clean(key: str, value: Any) -> Any:
+@lru_cache(maxsize=1024)
+def _is_secret(key: str) -> bool:
+    return bool(_SECRET_NAME.fullmatch(key))
+
+
+def _clean(value: Any) -> Any:
     if isinstance(value, dict):
         return without_secrets(value)
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return [_clean(key, item) for item in value]
+        return list(map(_clean, value))
     # can-ai-code stored an engine's arguments as their repr().
-    if key == "params" and isinstance(value, str):
-        return _SECRET_IN_TEXT.sub("", value)
-    return value
+    return _SECRET_IN_TEXT.sub("", value) if isinstance(value, str) else value

@@ -5,17 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from crossvet.decoding.ledger import Ledger
-from crossvet.records.rows import LANGUAGE_TITLES
-from crossvet.records.scores import Score
 from crossvet.report.text import printable
 
 if TYPE_CHECKING:
-    from crossvet.analysis.compare import Comparison, RunSummary
     from crossvet.analysis.probe import Probed
     from crossvet.engine.findings import Finding
 
@@ -27,7 +24,7 @@ _STYLES = {
     "inert": "dim",
     "refused": "dim",
 }
-_LABELS = ("model", "runtime", "dtype", "params", "template", "suite")
+_UNWRAPPED = 1000
 
 
 def plain(value: object, style: str = "") -> Text:
@@ -44,44 +41,12 @@ def table(headings: Iterable[str], numeric: Iterable[str] = ()) -> Table:
     return grid
 
 
-def comparison_view(comparison: "Comparison") -> RenderableType:
-    """What all the runs share stands once, above the table."""
-    runs = comparison.runs
-    differing = [label for label in _LABELS if len({getattr(run, label) for run in runs}) > 1] or ["runtime"]
-    shared = [
-        f"{label} {value}"
-        for label in _LABELS
-        if label not in differing and (value := getattr(runs[0], label))
-    ]
-    names = [[getattr(run, label) or "-" for label in differing] for run in runs]
-    if len(set(map(tuple, names))) < len(runs):
-        differing.append("file")
-        names = [[*name, file] for name, file in zip(names, _short_names(runs), strict=True)]
-
-    languages = list(dict.fromkeys(language for run in runs for language in run.languages))
-    order = [*LANGUAGE_TITLES, *languages]
-    languages.sort(key=order.index)
-    grid = table(
-        map(str.capitalize, differing),
-        [*(LANGUAGE_TITLES.get(language, language) for language in languages), "Total", "Score", "Errors"],
-    )
-    for run, name in zip(runs, names, strict=True):
-        share = f"{run.score.passed / run.score.total:.1%}" if run.score.total else "-"
-        counts = [_count(run.languages.get(language)) for language in languages]
-        grid.add_row(*map(plain, [*name, *counts, _count(run.score), share, run.errors]))
-    return Group(*([plain(", ".join(shared)), Text()] if shared else []), grid)
-
-
-def _count(score: Score | None) -> str:
-    return f"{score.passed}/{score.total}" if score else "-"
-
-
-def _short_names(runs: Sequence["RunSummary"]) -> list[str]:
-    """File names less the fields that all of them have."""
-    fields = [run.file.stem.split("_") for run in runs]
-    common = set.intersection(*map(set, fields))
-    short = ["_".join(field for field in name if field not in common) for name in fields]
-    return short if all(short) and len(set(short)) == len(runs) else [str(run.file) for run in runs]
+def as_text(view: RenderableType, *, for_terminal: bool = False) -> str:
+    """In a pipe or a file, lines are neither wrapped, padded nor coloured."""
+    console = Console() if for_terminal else Console(width=_UNWRAPPED, color_system=None)
+    with console.capture() as capture:
+        console.print(view)
+    return "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
 
 
 def ledger_view(runtime: str, ledger: Ledger) -> RenderableType:

@@ -1,0 +1,128 @@
+"""Where and why two answers to one question part."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from crossvet.analysis.marks import Item
+from crossvet.analysis.runs import items_of, prompt_of
+from crossvet.records.rows import AnswerRow, GradedRow
+
+ChangeCause = Literal[
+    "error", "prompt", "token_ids", "stop", "length", "sampling", "diverged", "text", "grading", "missing"
+]
+_EXCERPT = 24
+_Row = TypeVar("_Row", bound=AnswerRow)
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    language: str
+    sample: int
+    cause: ChangeCause
+    position: int | None = None
+    """Where the answers part, from 0."""
+    unit: Literal["token", "character"] | None = None
+    a: AnswerRow | None = field(default=None, repr=False)
+    b: AnswerRow | None = field(default=None, repr=False)
+
+    @property
+    def points(self) -> list[float | None]:
+        return [row.passed if isinstance(row, GradedRow) else None for row in (self.a, self.b)]
+
+    @property
+    def excerpts(self) -> list[str]:
+        """Of the two answers, or of the two prompts, from just before they part."""
+        if self.a is None or self.b is None or self.cause in ("error", "grading"):
+            return ["", ""]
+        texts = [_prompt_text(row) if self.cause == "prompt" else row.answer for row in (self.a, self.b)]
+        start = shared_length(*texts)
+        return [text[max(start - _EXCERPT // 3, 0) : start + _EXCERPT] for text in texts]
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name not in ("a", "b")}
+        return {**fields, "points": self.points, "excerpts": self.excerpts}
+
+
+def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
+    parted = (index for index, pair in enumerate(zip(a, b, strict=False)) if pair[0] != pair[1])
+    return next(parted, min(len(a), len(b)))
+
+
+def written(row: AnswerRow) -> str:
+    """What the model wrote, without any output template."""
+    return row.answer if row.raw_answer is None else row.raw_answer
+
+
+def by_sample(rows: Sequence[_Row]) -> dict[tuple[Item, int], _Row]:
+    """Rows that repeat a question without numbering their samples are matched in order."""
+    items, seen = items_of(row.question for row in rows), Counter[object]()
+    keyed: dict[tuple[Item, int], _Row] = {}
+    for row in rows:
+        item = items[row.question]
+        sample = row.sample if (item, row.sample) not in keyed else seen[item]
+        while (item, sample) in keyed:
+            sample += 1
+        keyed[item, sample] = row
+        seen[item] += 1
+    return keyed
+
+
+def changes(a: Sequence[AnswerRow], b: Sequence[AnswerRow], either_samples: bool) -> Iterator[Change]:
+    ours, theirs = by_sample(a), by_sample(b)
+    for key in ours | theirs:
+        (_, name, language), sample = key
+        first, second = ours.get(key), theirs.get(key)
+        if first is None or second is None:
+            yield Change(name, language, sample, "missing", a=first, b=second)
+        elif cause := _cause(first, second, either_samples):
+            yield Change(name, language, sample, cause, *_parting(first, second, cause), first, second)
+
+
+def _failed(row: AnswerRow) -> bool:
+    return row.finish == "error" or (isinstance(row, GradedRow) and row.status == "ERROR")
+
+
+def _prompt_text(row: AnswerRow) -> str:
+    prompt = prompt_of(row)
+    if isinstance(prompt, list):
+        return "\n".join(str(each.get("content") if isinstance(each, dict) else each) for each in prompt)
+    return str(prompt or "")
+
+
+def _have_tokens(a: AnswerRow, b: AnswerRow) -> bool:
+    return a.token_ids is not None and b.token_ids is not None
+
+
+def _cause(a: AnswerRow, b: AnswerRow, either_samples: bool) -> ChangeCause | None:
+    if _failed(a) or _failed(b):
+        return "error" if _failed(a) != _failed(b) else None
+    if a.answer == b.answer:
+        regraded = isinstance(a, GradedRow) and isinstance(b, GradedRow) and a.passed != b.passed
+        return "grading" if regraded else None
+    if None not in (prompts := [prompt_of(a), prompt_of(b)]) and prompts[0] != prompts[1]:
+        return "prompt"
+    # An endpoint's digest is of the text, so it says nothing about ids.
+    if _have_tokens(a, b) and a.prompt_digest and b.prompt_digest and a.prompt_digest != b.prompt_digest:
+        return "token_ids"
+    ours, theirs = (a.token_ids or [], b.token_ids or []) if _have_tokens(a, b) else (written(a), written(b))
+    shared = shared_length(ours, theirs)
+    for row, own, other in ((a, ours, b), (b, theirs, a)):
+        is_start = len(own) == shared or written(other).startswith(written(row))
+        if is_start and len(written(row)) < len(written(other)) and row.finish in ("stop", "length"):
+            return row.finish
+    if ours == theirs:
+        return "text"
+    return "sampling" if either_samples else "diverged"
+
+
+def _parting(
+    a: AnswerRow, b: AnswerRow, cause: ChangeCause
+) -> tuple[int | None, Literal["token", "character"] | None]:
+    if cause in ("error", "grading"):
+        return None, None
+    if _have_tokens(a, b) and cause != "text":
+        return shared_length(a.token_ids or [], b.token_ids or []), "token"
+    return shared_length(a.answer, b.answer), "character"

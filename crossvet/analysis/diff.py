@@ -1,0 +1,78 @@
+"""Why two runs differ."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crossvet.analysis.changes import Change, changes
+from crossvet.analysis.conclusion import conclude
+from crossvet.analysis.replay import Replay, replay_all
+from crossvet.analysis.settings import SettingDifference, Settings, SettingsReader, differences, samples
+from crossvet.engine.protocol import Target
+from crossvet.errors import InputError
+from crossvet.files import StrPath
+from crossvet.observer import Observer
+from crossvet.records.ndjson import numbered_rows, validated
+from crossvet.records.rows import AnswerRow, GradedRow
+
+
+@dataclass(frozen=True)
+class Diff:
+    a: Path
+    b: Path
+    settings: Sequence[SettingDifference]
+    answers: Sequence[Change]
+    """Those that changed."""
+    unchanged: int
+    replays: Mapping[int, Replay]
+    """By position in `answers`."""
+    conclusion: str
+
+    def to_json(self) -> dict[str, Any]:
+        replays = {number: replay.to_json() for number, replay in self.replays.items()}
+        return {
+            "a": str(self.a),
+            "b": str(self.b),
+            "settings": list(map(vars, self.settings)),
+            "answers": [each.to_json() | {"replay": replays.get(n)} for n, each in enumerate(self.answers)],
+            "unchanged": self.unchanged,
+            "conclusion": self.conclusion,
+        }
+
+
+def diff(
+    a: StrPath,
+    b: StrPath,
+    *,
+    replay: bool = False,
+    model: str | Target | None = None,
+    runtime: str = "transformers",
+    observer: Observer | None = None,
+) -> Diff:
+    """Explain how two files of answers, graded or not, differ.
+
+    With `replay`, the runs' model, or else `model`, is loaded on `runtime` in float32, and asked about each
+    token where two answers part.
+    """
+    observer = observer or Observer()
+    (ours, our_settings), (theirs, their_settings) = _read(Path(a)), _read(Path(b))
+    settings = our_settings, their_settings
+    changed = list(changes(ours, theirs, any(map(samples, settings))))
+    unchanged = len(ours) - sum(change.a is not None for change in changed)
+    if not unchanged and all(change.cause == "missing" for change in changed):
+        raise InputError(f"{a} and {b} have no question in common. Give two runs of one suite.")
+    replays = replay_all(changed, settings, model, runtime, observer) if replay else {}
+    differing = list(differences(*settings))
+    conclusion = conclude(differing, changed, [each.finding for each in replays.values()])
+    return Diff(Path(a), Path(b), differing, changed, unchanged, replays, conclusion)
+
+
+def _read(path: Path) -> tuple[list[AnswerRow], Settings]:
+    reader, rows = SettingsReader(path), []
+    for line, row in numbered_rows(path, AnswerRow):
+        if {"status", "passed"} <= (row.model_extra or {}).keys():
+            row = validated(row.to_json(), GradedRow, f"{path}:{line}")
+        reader.add(row)
+        rows.append(row)
+    return rows, reader.settings

@@ -1,0 +1,104 @@
+"""What chance can do to a score. Each array has one entry for each question, the unit of chance."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import ceil, gcd, lcm, log2, sqrt
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+LEVEL = 0.05
+_POWER = 0.8
+_EXACT_WORK = 50_000_000  # additions, about 50 ms
+_FLIPS = 100_000
+_quantile = NormalDist().inv_cdf
+_Z = -_quantile(LEVEL / 2)
+
+
+def score_interval(points: Array, totals: Array) -> tuple[float, float]:
+    """Wilson's interval, for as many all-or-nothing questions as these are worth."""
+    share, squares = points.sum() / totals.sum(), totals @ totals
+    questions = totals.sum() ** 2 / squares
+    # 1 if each question is passed or failed whole, 0 if all score alike. A few that look alike prove
+    # little, so three more count as whole.
+    scatter = np.sum((points - share * totals) ** 2) / squares / (share * (1 - share)) if 0 < share < 1 else 1
+    worth = questions / min((scatter * questions + 3) / (questions + 2), 1)
+    centre = (worth * share + _Z**2 / 2) / (worth + _Z**2)
+    half = _Z * sqrt(worth * share * (1 - share) + _Z**2 / 4) / (worth + _Z**2)
+    return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
+
+
+def sign_flip_p(differences: Sequence[Fraction]) -> float:
+    """The chance of a total this far from 0, if each question's difference could have had either sign."""
+    scale = lcm(*(each.denominator for each in differences))
+    whole = [each.numerator * (scale // each.denominator) for each in differences if each]
+    if not sum(whole):
+        return 1.0
+    unit = gcd(*whole)
+    sizes = sorted(abs(each) // unit for each in whole)
+    # The total is this far out if the questions that go against it add up to no more than they do here.
+    against = (sum(sizes) - abs(sum(whole)) // unit) // 2
+    if len(sizes) * against > _EXACT_WORK or against > _EXACT_WORK // 50:
+        return _drawn_p(np.array([float(each) for each in differences if each]))
+    chances = np.zeros(against + 1)
+    chances[0] = 1
+    for size in sizes:
+        if size <= against:
+            chances[size:] += chances[:-size]
+        chances /= 2
+    return min(2 * float(chances.sum()), 1.0)
+
+
+def _drawn_p(differences: Array) -> float:
+    differences = np.sort(differences)  # so that the order of the rows changes nothing
+    generator, as_far = np.random.default_rng(0), 0
+    for _ in range(_FLIPS // 1000):
+        signs = generator.integers(2, size=(1000, len(differences)), dtype=np.int8) * 2 - 1
+        as_far += int(np.sum(np.abs(signs @ differences) >= abs(differences.sum()) * (1 - 1e-9)))
+    return (as_far + 1) / (_FLIPS + 1)
+
+
+def difference_interval(differences: Array, totals: Array, p: float) -> tuple[float, float]:
+    """It leaves out 0 just when `p` is under the level."""
+    delta, half = float(differences.sum() / totals.sum()), _Z * _standard_error(differences, totals)
+    near, far = abs(delta) - half, abs(delta) + half
+    if (near > 0) != (p < LEVEL):
+        near = abs(delta) * (1 + _Z / _quantile(min(max(p, 1e-300), 0.99) / 2))  # the end that p implies
+    near, far = max(near, -1.0), min(far, 1.0)
+    return (near, far) if delta >= 0 else (-far, -near)
+
+
+def _standard_error(differences: Array, totals: Array) -> float:
+    """With one more question that swings whole: two runs that agree on a few may not on the next."""
+    residuals = differences - totals * differences.sum() / totals.sum()
+    count = len(totals)
+    return sqrt(residuals @ residuals * count / max(count - 1, 1) + totals @ totals / count) / float(
+        totals.sum()
+    )
+
+
+def detectable(differences: Array, totals: Array, pairs: int) -> float | None:
+    """About the smallest true difference that gets a verdict four times in five. None if none can."""
+    level = LEVEL / pairs
+    fewest = ceil(log2(2 / level))  # even if they all go one way, fewer questions than this could be chance
+    if len(totals) < fewest:
+        return None
+    # How much of its worth a question swings when it does. One more swings by half, or by a point.
+    moved = differences != 0
+    size, worth = np.abs(differences[moved]).sum(), totals[moved].sum()
+    swing = min(float((size + max(totals.mean() / 2, 1)) / (worth + totals.mean())), 1.0)
+    spread = _quantile(_POWER) - _quantile(level / 2)
+    reach = spread * (error := _standard_error(differences, totals))
+    reach = spread * sqrt(error**2 + reach * swing / len(totals) / 2)  # a true difference adds scatter too
+    return min(max(reach, swing * (fewest + 2) / len(totals)), 1.0)
+
+
+def holm(p_values: Sequence[float], count: int) -> list[float]:
+    """Raises each p, so that the chance of any false verdict among `count` pairs stays at the level."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = min(max(highest, p_values[index] * (count - rank)), 1.0)
+    return adjusted

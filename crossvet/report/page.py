@@ -1,0 +1,49 @@
+"""The HTML report: one file that asks for nothing else."""
+
+import base64
+import hashlib
+from collections import Counter
+from pathlib import Path
+
+import jinja2
+
+from crossvet import __version__
+from crossvet.analysis.compare import Comparison
+from crossvet.report import figures, sections
+from crossvet.report.page_chart import speed_chart
+from crossvet.report.page_data import page_data
+from crossvet.report.text import printable
+
+_FILES = Path(__file__).with_name("web")
+_SCRIPTS = ("dom.js", "answer.js", "grid.js", "pair.js", "router.js")
+
+
+def page(comparison: Comparison) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FILES),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = "\n".join((_FILES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    ranked = sorted(comparison.runs, key=lambda run: -(run.score.share or 0))
+    causes = sum((Counter(run.causes) for run in ranked), Counter[str]())
+    return environment.get_template("page.html").render(
+        comparison=comparison,
+        facts=sections.shared_facts(comparison),
+        ranked=ranked,
+        languages=sections.languages_of(comparison),
+        causes=[cause for cause, _ in causes.most_common()],
+        pairs=sections.telling_pairs(comparison),
+        differences=sections.differences(comparison),
+        repeats=sections.repeats(comparison),
+        chart=speed_chart(ranked),
+        data=page_data(comparison),
+        figures=figures,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+    )

@@ -1,0 +1,159 @@
+"""A comparison as titled tables of plain text, which the terminal, Markdown and HTML each lay out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+from crossvet.analysis.compare import Comparison
+from crossvet.analysis.pairs import Pair
+from crossvet.analysis.pools import Pool
+from crossvet.analysis.runs import LABEL_FIELDS, RunSummary
+from crossvet.records.rows import LANGUAGE_TITLES
+from crossvet.report import figures
+
+_LONG_LABEL = 24
+_Naming = Callable[[Pool], str]
+_LABEL: _Naming = attrgetter("label")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    headings: Sequence[str]
+    numeric: range
+    """The columns that hold figures."""
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def shared_facts(comparison: Comparison) -> str:
+    """What all the runs share stands once, above the tables."""
+    values = {field: {getattr(run, field) for run in comparison.runs} for field in LABEL_FIELDS}
+    return ", ".join(f"{field} {own.pop()}" for field, own in values.items() if len(own) == 1 and all(own))
+
+
+def languages_of(comparison: Comparison) -> dict[str, str]:
+    """Each with its title."""
+    present = dict.fromkeys(language for run in comparison.runs for language in run.languages)
+    return {name: LANGUAGE_TITLES.get(name, name) for name in (*LANGUAGE_TITLES, *present) if name in present}
+
+
+def telling_pairs(comparison: Comparison) -> Sequence[Pair]:
+    """Pooled repeats say more than their runs do one by one, unless a run is the baseline or stands out."""
+    if not comparison.pooled_pairs:
+        return comparison.pairs
+    pools = [pair for pair in comparison.pooled_pairs if len(pair.a.runs) > 1 or len(pair.b.runs) > 1]
+    repeated = {run: pool for pool in comparison.repeats for run in pool.runs}
+
+    def is_telling(pair: Pair) -> bool:
+        a, b = (repeated.get(side.runs[0]) for side in (pair.a, pair.b))
+        return pair.a.runs[0] is comparison.baseline or (a is b and pair.verdict != "unclear")
+
+    singles = list(filter(is_telling, comparison.pairs))
+    shown = {(pair.a.runs[0], pair.b.runs[0]) for pair in singles}
+    return singles + [
+        pair
+        for pair in comparison.pooled_pairs
+        if pair in pools or (pair.a.runs[0], pair.b.runs[0]) not in shown
+    ]
+
+
+def sections(comparison: Comparison) -> Iterator[Section]:
+    """Long labels stand once, in the first table, and numbers stand for them below it."""
+    numbers = {run: str(number) for number, run in enumerate(comparison.runs, start=1)}
+    is_numbered = len(numbers) > 1 and any(len(run.label) > _LONG_LABEL for run in numbers)
+
+    def name(pool: Pool) -> str:
+        return f"[{','.join(numbers[run] for run in pool.runs)}]" if is_numbered else pool.label
+
+    first = scores(comparison, lambda run: f"[{numbers[run]}] {run.label}" if is_numbered else run.label)
+    every = first, failures(comparison, name), repeats(comparison, name), differences(comparison, name)
+    return (section for section in every if section.rows)
+
+
+def scores(comparison: Comparison, name: Callable[[RunSummary], str]) -> Section:
+    languages, runs = languages_of(comparison), comparison.runs
+    by_language = languages if len(languages) > 1 else {}
+    is_timed = any(run.tokens for run in runs)
+    headings = [
+        "Run",
+        *by_language.values(),
+        "Total" if by_language else "".join(languages.values()) or "Total",
+    ]
+    headings += ["Score", "95% range", "Errors", *(["Tokens", "Tokens/s"] if is_timed else [])]
+    rows = [
+        [
+            name(run),
+            *(figures.count(run.languages.get(language)) for language in by_language),
+            figures.count(run.score),
+            figures.percent(run.score.share),
+            figures.interval(run.score),
+            str(run.errors),
+            *(
+                [f"{run.tokens:,}" if run.tokens else "-", figures.speed(run.tokens_per_second)]
+                if is_timed
+                else []
+            ),
+        ]
+        for run in runs
+    ]
+    return Section("", headings, range(1, len(headings)), rows)
+
+
+def failures(comparison: Comparison, name: _Naming) -> Section:
+    rows = [
+        [name(Pool.of(run)), ", ".join(f"{cause} {count}" for cause, count in run.causes.items())]
+        for run in comparison.runs
+        if run.causes.keys() - {"unrecorded"}
+    ]
+    return Section("", ["Run", "Failed answers by cause"], range(0), rows)
+
+
+def repeats(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    rows = [
+        [
+            name(pool),
+            figures.percent(pool.score.share),
+            figures.interval(pool.score),
+            f"{figures.percent(min(pool.shares))} to {figures.percent(max(pool.shares))}",
+            f"±{100 * pool.noise_floor:.1f}",
+        ]
+        for pool in comparison.repeats
+        if pool.noise_floor is not None
+    ]
+    note = "These runs differ in nothing but the seed. The noise floor is their scores' standard deviation."
+    return Section(
+        "Repeats", ["Setting", "Pooled", "95% range", "Its runs", "Noise floor"], range(1, 5), rows, note
+    )
+
+
+def differences(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    pairs = telling_pairs(comparison)
+    is_adjusted = any(pair.adjusted_p != pair.p for pair in pairs)
+    rows = [
+        [
+            name(pair.b),
+            name(pair.a),
+            figures.signed(pair.delta),
+            f"{figures.signed(pair.low)} to {figures.signed(pair.high)}",
+            figures.p_value(pair.p),
+            *([figures.p_value(pair.adjusted_p)] if is_adjusted else []),
+            figures.verdict(pair),
+        ]
+        for pair in pairs
+    ]
+    headings = [
+        "Run",
+        "Against",
+        "Change",
+        "95% range",
+        "p",
+        *(["Adjusted"] if is_adjusted else []),
+        "Verdict",
+    ]
+    notes = ["Changes are in percentage points."]
+    if is_adjusted:
+        notes.append("Verdicts go by p adjusted for the number of pairs.")
+    if any(pair.verdict == "unclear" and pair.detectable for pair in pairs):
+        notes.append('"Could show" is about the smallest change that these questions can tell from chance.')
+    return Section("Is the difference real?", headings, range(2, len(headings) - 1), rows, " ".join(notes))
