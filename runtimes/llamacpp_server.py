@@ -53,7 +53,7 @@ class Executable:
         return [device for device in devices if not device.startswith("BLAS")]
 
 
-def _die_with_parent() -> Callable[[], None] | None:
+def _die_with_parent() -> Callable[[], object] | None:
     """So that even `kill -9` leaves no server behind."""
     if platform.system() != "Linux":
         return None

@@ -18,7 +18,7 @@ _PENALTY_KEYS = (
     "repeat_last_n",
 )
 _FILTER_KEYS = ("top_k", "top_p", "min_p")
-# How far rounding can move one logit past another. docs/comparing.md has the measurements.
+# How far rounding can move one logit past another. docs/comparing.md says which were measured.
 _SLACK = {"float32": 0.02, "float16": 0.15, "bfloat16": 0.75}
 _QUANTISED_SLACK = 3.0
 

@@ -20,7 +20,7 @@ START, END = b"s", b"e"
 _OPEN_FILES = 64
 
 
-def _walls(tier: str, readable: list[str], may_execute: bool) -> list[Callable[[], None]]:
+def _walls(tier: str, readable: list[str], may_execute: bool) -> list[Callable[[], object]]:
     """What each child does to shut itself in. Under bubblewrap, this process already lacks the files."""
     if tier == "none":
         return []
@@ -31,7 +31,8 @@ def _walls(tier: str, readable: list[str], may_execute: bool) -> list[Callable[[
     from crossvet.sandbox import landlock, linux, seccomp
 
     files = [landlock.Ruleset(readable, may_execute).enter] if tier == "landlock" else []
-    return [linux.die_with_parent, linux.drop_privileges, *files, seccomp.Filter(may_execute).enter]
+    linux.drop_privileges()  # here, once: the children inherit it
+    return [linux.die_with_parent, *files, seccomp.Filter(may_execute).enter]
 
 
 class _Jail:

@@ -5,7 +5,7 @@ import stat
 import struct
 from collections.abc import Iterable
 
-from crossvet.sandbox.linux import call
+from crossvet.sandbox.linux import call, prepared
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_BENEATH = 1
@@ -25,6 +25,7 @@ class Ruleset:
             raise OSError(f"Landlock is not available ({error.strerror})") from error
         for path in readable:
             self._allow(path, _READ_FILE | (_EXECUTE if may_execute else 0))
+        self.enter = prepared("syscall", _RESTRICT_SELF, self._descriptor, 0)
 
     def _allow(self, path: str, rights: int) -> None:
         try:
@@ -44,6 +45,3 @@ class Ruleset:
             )
         finally:
             os.close(descriptor)
-
-    def enter(self) -> None:
-        call("syscall", _RESTRICT_SELF, self._descriptor, 0)

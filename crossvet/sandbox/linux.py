@@ -3,6 +3,8 @@
 import ctypes
 import os
 import signal
+from collections.abc import Callable
+from functools import partial
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.syscall.restype = ctypes.c_long
@@ -13,16 +15,25 @@ _CAPABILITY_VERSION_3 = 0x20080522
 _CAP_DAC_READ_SEARCH = 1 << 2
 
 
+def prepared(function: str, *arguments: object) -> Callable[[], int]:
+    """A call made ready before a fork, since the child pays for each page that it touches."""
+    words = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
+    ready = partial(getattr(_libc, function), *words)
+
+    def checked() -> int:
+        result: int = ready()
+        if result < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return result
+
+    return checked
+
+
 def call(function: str, *arguments: object) -> int:
-    words = (ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments)
-    result: int = getattr(_libc, function)(*words)
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return result
+    return prepared(function, *arguments)()
 
 
-def die_with_parent() -> None:
-    call("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+die_with_parent = prepared("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
 def drop_privileges() -> None:

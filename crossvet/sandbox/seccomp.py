@@ -6,13 +6,14 @@ import fcntl
 import os
 import struct
 import termios
+from itertools import groupby
 
-from crossvet.sandbox.linux import call
+from crossvet.sandbox.linux import prepared
 from crossvet.sandbox.syscalls import ARCHITECTURES, NUMBERS
 
 _PR_SET_SECCOMP, _MODE_FILTER = 22, 2
 _CLONE_THREAD = 0x10000
-_LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
 
 Instruction = tuple[int, int, int, int]  # operation, jump if true, jump if false, operand
@@ -66,28 +67,38 @@ def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
     }
 
 
+def _search(stretches: list[tuple[int, list[Instruction]]]) -> list[Instruction]:
+    """Finds the verdict by halving. The kernel tries every number on a new filter, so a list is slow."""
+    if len(stretches) == 1:
+        return stretches[0][1]
+    middle = len(stretches) // 2
+    below = _search(stretches[:middle])
+    return [(_IF_AT_LEAST, len(below), 0, stretches[middle][0]), *below, *_search(stretches[middle:])]
+
+
+def program(machine: str, may_execute: bool) -> list[Instruction]:
+    if machine not in ARCHITECTURES:
+        raise OSError(f"the jail has no list of system calls for {machine}")
+    column, audit_value = ARCHITECTURES[machine]
+    conditions = _conditions(may_execute)
+    verdicts = {
+        number: conditions.get(name, [_ALLOW])
+        for name, numbers in NUMBERS.items()
+        if (number := numbers[column]) is not None
+    }
+    alike = groupby(range(max(verdicts) + 2), lambda number: verdicts.get(number, [_DENY]))
+    return [
+        *((_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, audit_value), _KILL),
+        (_LOAD, 0, 0, _NUMBER),
+        *_search([(next(numbers), verdict) for verdict, numbers in alike]),
+    ]
+
+
 class Filter:
     """Built once in the fork server, and entered by each child."""
 
     def __init__(self, may_execute: bool) -> None:
-        machine = os.uname().machine
-        if machine not in ARCHITECTURES:
-            raise OSError(f"the jail has no list of system calls for {machine}")
-        column, audit_value = ARCHITECTURES[machine]
-        conditions = _conditions(may_execute)
-        program = [
-            (_LOAD, 0, 0, _ARCHITECTURE),
-            (_IF_EQUAL, 1, 0, audit_value),
-            _KILL,
-            (_LOAD, 0, 0, _NUMBER),
-        ]
-        for name, numbers in NUMBERS.items():
-            if (number := numbers[column]) is not None:
-                verdict = conditions.get(name, [_ALLOW])
-                program += [(_IF_EQUAL, 0, len(verdict), number), *verdict]
-        program.append(_DENY)
-        self._code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
-        self._header = struct.pack("HP", len(program), ctypes.addressof(self._code))
-
-    def enter(self) -> None:
-        call("prctl", _PR_SET_SECCOMP, _MODE_FILTER, self._header, 0, 0)
+        steps = program(os.uname().machine, may_execute)
+        self._code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+        header = struct.pack("HP", len(steps), ctypes.addressof(self._code))
+        self.enter = prepared("prctl", _PR_SET_SECCOMP, _MODE_FILTER, header, 0, 0)

@@ -90,3 +90,16 @@ def test_the_launchers_take_junior_v2_from_prompts_to_scores(can_ai_code):
 def test_the_example_of_the_python_api(capsys):
     exec(re.search("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1], {})
     assert re.match(r"Score\(passed=[1-8], total=8\)", capsys.readouterr().out)
+
+
+def test_replay_tells_rounding_from_a_dropped_penalty():
+    prompts = crossvet.prepare(limit=4)
+
+    def run(name, dtype="fp32", drop=(), **params):
+        target, params = crossvet.Target(REAL_MODEL, dtype=dtype), {"max_new_tokens": 48, **params}
+        return crossvet.interview(prompts, target, params=params, drop=drop, output=name)
+
+    plain = run("dropped", drop=["repetition_penalty"], repetition_penalty=1.176)
+    assert "is numerical" in crossvet.diff(plain, run("bf16", "bf16"), replay=True).conclusion
+    penalised = run("penalised", repetition_penalty=1.176)
+    assert "is a dropped repetition_penalty" in crossvet.diff(penalised, plain, replay=True).conclusion

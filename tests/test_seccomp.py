@@ -1,0 +1,36 @@
+import pytest
+
+from crossvet.sandbox import seccomp
+from crossvet.sandbox.syscalls import ARCHITECTURES, NUMBERS
+
+ALLOW = 0x7FFF0000
+
+
+def verdict(program, words):
+    """Runs the filter as the kernel would. `words` maps an offset to its value."""
+    position = held = 0
+    while True:
+        operation, if_true, if_false, operand = program[position]
+        position += 1
+        if operation == 0x06:
+            return operand
+        if operation == 0x20:
+            held = words.get(operand, 0)
+        else:
+            holds = {0x15: held == operand, 0x35: held >= operand, 0x45: held & operand}[operation]
+            position += if_true if holds else if_false
+
+
+@pytest.mark.parametrize("machine", ARCHITECTURES)
+def test_only_listed_calls_are_allowed(machine):
+    column, audit_value = ARCHITECTURES[machine]
+    program = seccomp.program(machine, may_execute=False)
+    numbers = [*range(1024), *range(0x40000000, 0x40000400), 2**32 - 1]
+    allowed = {number for number in numbers if verdict(program, {0: number, 4: audit_value}) == ALLOW}
+    # With all their arguments 0, these are refused.
+    listed = {
+        own[column] for name, own in NUMBERS.items() if name not in ("clone", "clone3", "ioctl", "execve")
+    }
+    assert allowed == listed - {None}
+    assert verdict(program, {0: 0, 4: 3}) == 0x80000000
+    assert all(0 <= jump < 256 for step in program for jump in step[1:3])
