@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from crossvet.decoding.ledger import Ledger
-from crossvet.decoding.penalties import Logits
+from crossvet.decoding.logits import Logits
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.common import DTYPES, choose_device, gpu_shares
 from crossvet.engine.hub import loading

@@ -127,6 +127,18 @@ def test_repeats_are_pooled(cli):
     assert not crossvet.compare(reworded).repeats
 
 
+def test_errors_and_copies_are_no_noise():
+    whole, holed = (graded(name, [4, 0, 2], runtime="r", params={"seed": 0}) for name in ("whole", "holed"))
+    write(holed, [read(holed)[0] | {"status": "ERROR"}, *read(holed)[1:]])
+    with pytest.warns(UserWarning, match="only errors for 1 of its questions"):
+        assert crossvet.compare([whole, holed]).repeats[0].noise_floor == 0
+    assert not crossvet.compare([whole, whole]).repeats
+
+
+def test_two_runs_in_one_file_are_named(cli):
+    assert "differ in model" in cli("compare", graded("a", [1, 1], model=str, seconds=float("nan"))).stderr
+
+
 def test_speed_counts_overlapping_answers_once():
     ends = [110, 112, 112, 500]
     path = graded("a", [1] * 4, completion_tokens=55, seconds=10, ended=ends.__getitem__)
@@ -172,6 +184,12 @@ def test_the_gate(cli):
     assert "--baseline" in cli("compare", base, real, "--fail-on-regression", status=2).stderr
 
 
+def test_a_gate_that_cannot_fail_says_so(cli):
+    flags = (graded("bad", [0] * 3), "--baseline", graded("base", [4] * 3), "--fail-on-regression")
+    assert "too few" in cli("compare", *flags).stderr
+    assert "too few" not in cli("compare", *flags, "--max-drop", 5, status=1).stderr
+
+
 def test_the_gate_holds_a_repeat_of_the_baseline_too(cli):
     a, b = (
         graded(name, [points] * 9, runtime="r", params={"seed": 0}) for name, points in (("a", 4), ("b", 0))
@@ -190,7 +208,7 @@ def test_a_name_stays_text(cli):
     )
     cells = [token.children for token in tokens if token.type == "inline"]
     assert {child.type for cell in cells for child in cell} == {"text"}
-    assert "[1] =a|b [red]x[/red] :smile: <i>*\\x1b[2J ;@c" in [cell[0].content for cell in cells]
+    assert "=a|b [red]x[/red] :smile: <i>*\\x1b[2J ;@c" in [cell[0].content for cell in cells]
 
     first, second = csv.DictReader(cli("compare", *files, "--format", "csv").stdout.splitlines())
     assert first["runtime"] == "'=a|b [red]x[/red] :smile: <i>*\\x1b[2J ;'@c"

@@ -10,6 +10,7 @@ from helpers import prompt_rows, read, write
 from tiny_models import PROMPTS
 
 BASE = {"prompt": "p", "prompt_digest": "d", "answer": "one two", "token_ids": [1, 2], "finish": "eos"}
+BASE["params"] = {"seed": 0}
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,18 @@ def test_a_seed_matters_only_under_sampling():
 
     assert [(each.key, each.matters) for each in seeds().settings] == [("seed", False)]
     assert "chance" in seeds(temperature=0.5).conclusion
+
+
+def test_what_the_rows_do_not_say_is_not_guessed():
+    a = graded("a", [1], **BASE)
+    other = BASE | {"answer": "x", "token_ids": [9]}
+    assert (
+        "rows of b do not record" in crossvet.diff(a, graded("b", [1], **other | {"params": None})).conclusion
+    )
+    assert (
+        "two models"
+        in crossvet.diff(a, graded("b", [1], **other | {"model": "n", "prompt_digest": "e"})).conclusion
+    )
 
 
 def test_equal_and_unrelated_runs(cli):

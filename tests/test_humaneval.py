@@ -132,7 +132,8 @@ def test_all_four_stages(cli, name, template):
             *("--template", template, "--limit", 3, "--iterations", 2, "--format", "json"),
         )
     languages = ("python", "javascript") if name == "humanevalpack" else ("python",)
-    assert json.loads(result.stdout)["runs"][0]["languages"] == {
+    scores = json.loads(result.stdout)["runs"][0]["languages"]
+    assert {name: {"passed": own["passed"], "total": own["total"]} for name, own in scores.items()} == {
         each: {"passed": 6, "total": 6} for each in languages
     }
     prompts = next(Path("results").glob("prepare_*")).read_text()

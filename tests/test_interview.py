@@ -228,8 +228,8 @@ def test_run_takes_every_model_through_every_runtime(cli, llama, tmp_path):
         (str(llama), "transformers"),
         (str(llama), "ctranslate2"),
     ]
-    assert runs[0]["languages"]["python"] == {"passed": 0, "total": 4}
+    assert (runs[0]["passed"], runs[0]["total"]) == (0, 8)
     assert result.stderr.count("hollow could not be loaded") == 2
     assert sorted(file.name.split("_")[0] for file in Path("out").iterdir()) == ["eval"] * 2 + [
         "interview"
-    ] * 2 + ["prepare"]
+    ] * 2 + ["prepare", "report.html"]

@@ -1,7 +1,7 @@
 """Where and why two answers to one question part."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -56,22 +56,24 @@ def written(row: AnswerRow) -> str:
     return row.answer if row.raw_answer is None else row.raw_answer
 
 
-def by_sample(rows: Sequence[_Row]) -> dict[tuple[Item, int], _Row]:
-    """Rows that repeat a question without numbering their samples are matched in order."""
-    items, seen = items_of(row.question for row in rows), Counter[object]()
-    keyed: dict[tuple[Item, int], _Row] = {}
+def by_sample(rows: Iterable[_Row], items: Container[Item]) -> Iterator[tuple[tuple[Item, int], _Row]]:
+    """Rows that repeat a question without numbering their samples are numbered in order."""
+    taken: set[tuple[Item, int]] = set()
+    seen: Counter[Item] = Counter()
     for row in rows:
-        item = items[row.question]
-        sample = row.sample if (item, row.sample) not in keyed else seen[item]
-        while (item, sample) in keyed:
+        item = row.question if row.question in items else (None, row.name, row.language)
+        sample = seen[item] if (item, row.sample) in taken else row.sample
+        while (item, sample) in taken:
             sample += 1
-        keyed[item, sample] = row
+        taken.add((item, sample))
         seen[item] += 1
-    return keyed
+        yield (item, sample), row
 
 
 def changes(a: Sequence[AnswerRow], b: Sequence[AnswerRow], either_samples: bool) -> Iterator[Change]:
-    ours, theirs = by_sample(a), by_sample(b)
+    ours, theirs = (
+        dict(by_sample(rows, set(items_of(row.question for row in rows).values()))) for rows in (a, b)
+    )
     for key in ours | theirs:
         (_, name, language), sample = key
         first, second = ours.get(key), theirs.get(key)
@@ -81,7 +83,7 @@ def changes(a: Sequence[AnswerRow], b: Sequence[AnswerRow], either_samples: bool
             yield Change(name, language, sample, cause, *_parting(first, second, cause), first, second)
 
 
-def _failed(row: AnswerRow) -> bool:
+def failed(row: AnswerRow) -> bool:
     return row.finish == "error" or (isinstance(row, GradedRow) and row.status == "ERROR")
 
 
@@ -97,8 +99,8 @@ def _have_tokens(a: AnswerRow, b: AnswerRow) -> bool:
 
 
 def _cause(a: AnswerRow, b: AnswerRow, either_samples: bool) -> ChangeCause | None:
-    if _failed(a) or _failed(b):
-        return "error" if _failed(a) != _failed(b) else None
+    if failed(a) or failed(b):
+        return "error" if failed(a) != failed(b) else None
     if a.answer == b.answer:
         regraded = isinstance(a, GradedRow) and isinstance(b, GradedRow) and a.passed != b.passed
         return "grading" if regraded else None

@@ -11,6 +11,7 @@ from crossvet.analysis.labels import labels_for
 from crossvet.analysis.pairs import Pair, judge, mismatches
 from crossvet.analysis.pools import Pool, pooled
 from crossvet.analysis.runs import LABEL_FIELDS, RunSummary, read_run
+from crossvet.analysis.settings import DECODING_KEYS, Setting
 from crossvet.analysis.sources import Source, find_sources
 from crossvet.errors import InputError
 from crossvet.files import StrPath
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ALL_PAIRED = 10
+_ONE_TO_A_RUN = ("model", "runtime", "dtype", "revision", *sorted(DECODING_KEYS - {"seed"}))
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def _pairs(pools: Sequence[Pool], has_baseline: bool) -> list[Pair]:
     if len(pools) <= _ALL_PAIRED:
         return judge(combinations(pools, 2))
     # The leader is chosen for its score, so any of all the possible pairs might have been the one tested.
-    leader = max(pools, key=lambda pool: pool.score.share or 0)
+    leader = max(pools, key=lambda pool: (not any(run.errors for run in pool.runs), pool.score.share or 0))
     return judge(((leader, pool) for pool in pools if pool is not leader), len(pools) * (len(pools) - 1) // 2)
 
 
@@ -119,6 +121,14 @@ def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
             yield (
                 f"{run.file} lacks {run.missing} of the rows that were graded with it: it was cut off or "
                 "filtered. Copy it again, or grade it again with `crossvet evaluate`."
+            )
+        mixed = [key for key in _ONE_TO_A_RUN if run.settings.get(key, Setting()).status == "mixed"]
+        if mixed:
+            yield f"{run.file} mixes rows that differ in {', '.join(mixed)}, and is scored as one run."
+        if run.asked != run.marks.keys():
+            yield (
+                f"{run.file} has only errors for {len(run.asked) - len(run.marks)} of its questions. "
+                "Its score and pairs leave them out."
             )
     kinds: list[RunSummary] = []
     for run in runs:

@@ -13,7 +13,10 @@ _OPENING = "The likeliest cause is"
 
 
 def conclude(
-    settings: Sequence[SettingDifference], changes: Sequence[Change], findings: Sequence[Finding]
+    settings: Sequence[SettingDifference],
+    changes: Sequence[Change],
+    findings: Sequence[Finding],
+    unrecorded: Sequence[str],
 ) -> str:
     changed = [change for change in changes if change.cause != "missing"]
     if not changed:
@@ -30,6 +33,16 @@ def conclude(
             f" ({listed})" if (listed := _listed(differing[key] for key in keys if key in differing)) else ""
         )
 
+    if cause == "token_ids" and "model" in differing:
+        return (
+            f"{_OPENING} that these are two models, with their own tokenizers or chat "
+            f"templates{because_of('model')}."
+        )
+    if cause in ("diverged", "sampling") and unrecorded:
+        return (
+            f"The answers part, but the rows of {' and '.join(unrecorded)} do not record the settings "
+            "that could say why."
+        )
     if cause in ("diverged", "sampling"):
         return _from_replay(findings, differing) or _from_settings(differing, cause == "sampling")
     sentences = {
@@ -54,6 +67,8 @@ def _listed(settings: Iterable[SettingDifference]) -> str:
 def _described(setting: SettingDifference) -> str:
     if setting.inexact:
         return f"{setting.key} {setting.inexact}"
+    if setting.key == "do_sample":
+        return "greedy against sampling" if setting.a is False or setting.b else "sampling against greedy"
     a, b = ("off" if value is None else value for value in (setting.a, setting.b))
     return f"{setting.key} {a} against {b}"
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crossvet.analysis.changes import Change, changes
+from crossvet.analysis.changes import Change, changes, failed
 from crossvet.analysis.conclusion import conclude
 from crossvet.analysis.replay import Replay, replay_all
-from crossvet.analysis.settings import SettingDifference, Settings, SettingsReader, differences, samples
+from crossvet.analysis.settings import SettingDifference, SettingsReader, differences, samples
 from crossvet.engine.protocol import Target
 from crossvet.errors import InputError
 from crossvet.files import StrPath
@@ -56,23 +56,29 @@ def diff(
     token where two answers part.
     """
     observer = observer or Observer()
-    (ours, our_settings), (theirs, their_settings) = _read(Path(a)), _read(Path(b))
-    settings = our_settings, their_settings
+    (ours, our_reader), (theirs, their_reader) = _read(Path(a)), _read(Path(b))
+    readers = our_reader, their_reader
+    settings = [reader.settings for reader in readers]
+    if all(map(failed, ours + theirs)):
+        raise InputError(f"Every row of {a} and {b} is an error. Run their commands again.")
     changed = list(changes(ours, theirs, any(map(samples, settings))))
     unchanged = len(ours) - sum(change.a is not None for change in changed)
     if not unchanged and all(change.cause == "missing" for change in changed):
         raise InputError(f"{a} and {b} have no question in common. Give two runs of one suite.")
     replays = replay_all(changed, settings, model, runtime, observer) if replay else {}
     differing = list(differences(*settings))
-    conclusion = conclude(differing, changed, [each.finding for each in replays.values()])
+    if any(each.key in ("suite", "suite_digest") and each.a and each.b for each in differing):
+        observer.warn("These runs are on different suites, or different versions of one.")
+    unrecorded = [side for side, reader in zip("ab", readers, strict=True) if not reader.has_params]
+    conclusion = conclude(differing, changed, [each.finding for each in replays.values()], unrecorded)
     return Diff(Path(a), Path(b), differing, changed, unchanged, replays, conclusion)
 
 
-def _read(path: Path) -> tuple[list[AnswerRow], Settings]:
+def _read(path: Path) -> tuple[list[AnswerRow], SettingsReader]:
     reader, rows = SettingsReader(path), []
     for line, row in numbered_rows(path, AnswerRow):
         if {"status", "passed"} <= (row.model_extra or {}).keys():
             row = validated(row.to_json(), GradedRow, f"{path}:{line}")
         reader.add(row)
         rows.append(row)
-    return rows, reader.settings
+    return rows, reader

@@ -18,7 +18,7 @@ def regressions(
             raise InputError(
                 f"{run.file} is cut off or filtered, so the gate cannot judge it. Grade it again."
             )
-        lacking = 0 if run.errors else len(baseline.marks.keys() - run.marks.keys())
+        lacking = len(baseline.asked - run.asked)
         if reason := suite_mismatch(baseline, run) or (lacking and f"it lacks {lacking} of its questions"):
             raise InputError(
                 f"{run.file} cannot be held to {baseline.file}: {reason}. Run both on the same questions."
@@ -32,3 +32,8 @@ def regressions(
             elif max_drop is not None and round(-100 * pair.delta, 9) > max_drop:
                 losses.append(f"{drop}, which is more than the {max_drop:g} allowed.")
     return losses
+
+
+def unjudgeable(comparison: Comparison) -> bool:
+    """Whether some run shares too few questions with the baseline for any verdict."""
+    return any(pair.detectable is None for pair in comparison.pairs if pair.a.runs[0] is comparison.baseline)

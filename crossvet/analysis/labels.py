@@ -13,7 +13,7 @@ _LONGEST_VALUE = 24
 
 
 def labels_for(runs: Sequence[RunSummary]) -> list[str]:
-    differing = [field for field in LABEL_FIELDS if len({getattr(run, field) for run in runs}) > 1]
+    differing = [field for field in LABEL_FIELDS if len({getattr(run, field) for run in runs} - {None}) > 1]
     parts = [
         [run.label] if run.label else [value for field in differing if (value := getattr(run, field))]
         for run in runs

@@ -1,7 +1,7 @@
 """Whether one run is better than another, on the questions that both answered."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from crossvet.analysis import statistics
-from crossvet.analysis.marks import Marks, question_of
+from crossvet.analysis.marks import Item, question_of
 from crossvet.analysis.pools import Pool
 from crossvet.analysis.runs import RunSummary
 from crossvet.analysis.settings import Setting
@@ -89,15 +89,14 @@ def mismatches(a: RunSummary, b: RunSummary) -> Iterator[str]:
     """Why these two scores are not of the same test."""
     if reason := suite_mismatch(a, b):
         yield reason
-    shared = a.marks.keys() & b.marks.keys()
-    if not shared:
+    if not (shared := a.asked & b.asked):
         yield "they answer different questions, with none in common"
-    elif a.marks.keys() != b.marks.keys():
+    elif a.asked != b.asked:
         yield (
-            f"they answer different questions ({_counted(a.marks)} against {_counted(b.marks)}), "
+            f"they answer different questions ({_counted(a.asked)} against {_counted(b.asked)}), "
             f"so only the {len(shared)} in both are paired"
         )
 
 
-def _counted(marks: Marks) -> str:
-    return f"{len(marks)} in {' and '.join(dict.fromkeys(language for *_, language in marks))}"
+def _counted(items: Collection[Item]) -> str:
+    return f"{len(items)} in {' and '.join(sorted({language for *_, language in items}))}"

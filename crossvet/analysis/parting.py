@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from crossvet.decoding.logits import Logits, log_softmax, penalised
 from crossvet.decoding.params import Params
-from crossvet.decoding.penalties import Logits, log_softmax, penalised
 
 _PENALTY_KEYS = (
     "repetition_penalty",

@@ -37,7 +37,10 @@ class Pool:
 
     @property
     def shares(self) -> list[float]:
-        return [run.score.share for run in self.runs if run.score.share is not None]
+        """Each run's score on the questions that all of them have grades for."""
+        items = [item for item in self.marks if all(item in run.marks for run in self.runs)]
+        scores = (sum(map(run.marks.__getitem__, items), Score()) for run in self.runs)
+        return [score.share for score in scores if score.share is not None]
 
     @property
     def noise_floor(self) -> float | None:
@@ -58,6 +61,8 @@ class Pool:
 
 def pooled(runs: Sequence[RunSummary]) -> list[Pool]:
     groups: defaultdict[object, list[RunSummary]] = defaultdict(list)
+    files = set()
     for run in runs:
-        groups[run.setup or run].append(run)
+        groups[run.setup if run.setup and run.file.resolve() not in files else run].append(run)
+        files.add(run.file.resolve())  # a file that is given twice is no repeat
     return [Pool.of(*group) for group in groups.values()]

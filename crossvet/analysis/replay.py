@@ -11,8 +11,8 @@ import numpy as np
 from crossvet.analysis.changes import Change, shared_length, written
 from crossvet.analysis.parting import Finding, Side, explain
 from crossvet.analysis.settings import Setting, Settings, params_of
+from crossvet.decoding.logits import log_softmax
 from crossvet.decoding.params import Params
-from crossvet.decoding.penalties import log_softmax
 from crossvet.engine.protocol import Engine, GivesLogits, Target, Tokenizer
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import CrossvetError, InputError, first_line

@@ -46,12 +46,19 @@ class RunSummary:
     marks: Marks = field(repr=False)
     weights: Mapping[Item, float] = field(repr=False)
     """What one sample of each item is worth."""
+    asked: frozenset[Item] = field(repr=False)
+    """The items of `marks`, and those that have only errors."""
     setup: str | None = field(repr=False)
     """The same for runs that differ in nothing but the seed. None if the rows do not say enough."""
 
     @property
     def tokens_per_second(self) -> float | None:
         return self.tokens / self.seconds if self.tokens and self.seconds else None
+
+    @property
+    def standing(self) -> tuple[bool, float]:
+        """Higher is better. A run with errors is behind every whole one, since it answered less."""
+        return not self.errors, self.score.share or 0
 
     def to_json(self) -> dict[str, Any]:
         counts = ("answers", "causes", "errors", "tokens", "seconds", "tokens_per_second")
@@ -95,7 +102,8 @@ def read_run(source: Source) -> RunSummary:
     for row in read_rows(source.path, GradedRow):
         reader.add(row)
         question = row.question
-        prompts[question] = digest(prompt_of(row))
+        # Each sample adds to the digest, so their number is part of the setup.
+        prompts[question] = digest([prompts.get(question), prompt_of(row)])
         params_names[row.params_name] = None
         graded_together = max(graded_together, (row.grading.rows or 0) if row.grading else 0)
         if row.status == "ERROR":
@@ -127,6 +135,7 @@ def read_run(source: Source) -> RunSummary:
         settings=settings,
         marks=marks,
         weights={items[question]: weight for question, weight in weights.items()},
+        asked=frozenset(items.values()),
         setup=_setup(settings, prompts) if reader.are_known else None,
     )
 

@@ -121,7 +121,7 @@ class SettingsReader:
         self._path = path
         self._last: object = None
         self._variants: list[Settings] = []
-        self.are_known = True
+        self.are_known = self.has_params = True
 
     def add(self, row: AnswerRow) -> None:
         if row.finish == "error" and self._variants:
@@ -139,7 +139,8 @@ class SettingsReader:
         )
         if sources != self._last:
             self._last = sources
-            self.are_known &= bool(row.model and row.runtime and (row.params or (row.run and row.run.ledger)))
+            self.has_params &= bool(row.params or (row.run and row.run.ledger))
+            self.are_known &= bool(row.model and row.runtime and self.has_params)
             if (settings := settings_of(row, self._path)) not in self._variants:
                 self._variants.append(settings)
 
@@ -167,6 +168,8 @@ def differences(a: Settings, b: Settings) -> Iterator[SettingDifference]:
         matters = ours.effect != theirs.effect or bool(inexact and ours.effect is not None)
         if key == "do_sample":
             matters = samples(a) != samples(b)
+        if ours.value == theirs.value and not inexact:
+            continue  # another key made it inert, and that one is listed
         if matters or inexact or (ours.value != theirs.value and None not in (ours.value, theirs.value)):
             note = "; ".join(map(": ".join, inexact.items())) or ("" if matters else "no effect")
             yield SettingDifference(key, ours.value, theirs.value, matters, " and ".join(inexact), note)

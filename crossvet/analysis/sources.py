@@ -39,7 +39,7 @@ def find_sources(arguments: Iterable[StrPath]) -> list[Source]:
     for path in map(Path, arguments):
         if path.is_dir():
             sources += map(Source, _in_folder(path))
-        elif plain_name(path).suffix in (".yaml", ".yml"):
+        elif plain_name(path).suffix.lower() in (".yaml", ".yml"):
             sources += _listed(path)
         elif path.suffix == ".partial":
             raise InputError(f"{path} is an unfinished interview, and is not graded. Run its command again.")
@@ -49,7 +49,9 @@ def find_sources(arguments: Iterable[StrPath]) -> list[Source]:
 
 
 def _in_folder(folder: Path) -> list[Path]:
-    files = [file for file in sorted(folder.iterdir()) if plain_name(file).suffix in (".ndjson", ".jsonl")]
+    files = [
+        file for file in sorted(folder.iterdir()) if plain_name(file).suffix.lower() in (".ndjson", ".jsonl")
+    ]
     found = [file for file in files if file.name.startswith("eval_")] or [
         file for file in files if not file.name.startswith(("prepare_", "interview_", "."))
     ]

@@ -1,11 +1,13 @@
 """`crossvet compare`."""
 
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from crossvet.cli.base import debug_option, tell
+from crossvet.cli.base import debug_option, options, tell
 from crossvet.cli.console import ConsoleObserver, show
 from crossvet.errors import InputError
 
@@ -20,7 +22,8 @@ def show_comparison(comparison: "Comparison", output_format: str) -> None:
     from crossvet.report.terminal_results import comparison_view
 
     if output_format == "table":
-        show(comparison_view(comparison))
+        width = shutil.get_terminal_size().columns
+        show(comparison_view(comparison, width) if sys.stdout.isatty() else comparison_view(comparison))
     else:
         click.echo(render(comparison, output_format).encode(), nl=False)
 
@@ -33,16 +36,38 @@ def save_comparison(comparison: "Comparison", output_format: str, output: Path) 
     tell(f"Saved the report to {output}")
 
 
+def judge_comparison(comparison: "Comparison", fail_on_regression: bool, max_drop: float | None) -> bool:
+    """Reports error rows and the gate's findings. True if there are none."""
+    from crossvet.analysis.gate import regressions, unjudgeable
+
+    is_gate = fail_on_regression or max_drop is not None
+    problems = regressions(comparison, significant=fail_on_regression, max_drop=max_drop) if is_gate else []
+    for problem in problems:
+        tell(f"Regression: {problem}")
+    if fail_on_regression and max_drop is None and unjudgeable(comparison):
+        tell("Warning: these questions are too few for any loss to be more than chance. Add --max-drop.")
+    if errors := sum(run.errors for run in comparison.runs):
+        tell(f"Error: {errors} rows are errors, and are left out of the totals. Each row says why.")
+    if is_gate and not problems and not errors:
+        tell("No regression against the baseline.")
+    return not problems and not errors
+
+
+gate_options = options(
+    click.option("--fail-on-regression", is_flag=True, help="Exit 1 if a run is worse than the baseline."),
+    click.option(
+        "--max-drop",
+        type=click.FloatRange(0, 100),
+        metavar="POINTS",
+        help="Exit 1 if a run is more percentage points than this below the baseline, by chance or not.",
+    ),
+)
+
+
 @click.command()
 @click.argument("files", nargs=-1, required=True)
 @click.option("--baseline", type=Path, metavar="FILE", help="The run to hold the others to.")
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if a run is worse than the baseline.")
-@click.option(
-    "--max-drop",
-    type=click.FloatRange(0, 100),
-    metavar="POINTS",
-    help="Exit 1 if a run is more percentage points than this below the baseline, by chance or not.",
-)
+@gate_options
 @click.option("--output", type=Path, metavar="FILE", help="Write here.  [default: stdout]")
 @click.option(
     "--format",
@@ -64,11 +89,9 @@ def compare(
     FILES may be folders, or can-ai-code's compare YAML.
     """
     from crossvet.analysis.compare import compare
-    from crossvet.analysis.gate import regressions
     from crossvet.files import plain_name
 
-    is_gate = fail_on_regression or max_drop is not None
-    if is_gate and baseline is None:
+    if (fail_on_regression or max_drop is not None) and baseline is None:
         raise click.UsageError("A gate needs a run to compare with. Give --baseline FILE.")
     if output and plain_name(output).suffix in (".ndjson", ".jsonl", ".yaml", ".yml") and output.exists():
         raise InputError(
@@ -83,13 +106,5 @@ def compare(
         save_comparison(
             comparison, output_format or _BY_SUFFIX.get(plain_name(output).suffix, "table"), output
         )
-
-    problems = regressions(comparison, significant=fail_on_regression, max_drop=max_drop) if is_gate else []
-    for problem in problems:
-        tell(f"Regression: {problem}")
-    if errors := sum(run.errors for run in comparison.runs):
-        tell(f"Error: {errors} rows are errors, and are left out of the totals. Each row says why.")
-    if problems or errors:
+    if not judge_comparison(comparison, fail_on_regression, max_drop):
         click.get_current_context().exit(1)
-    if is_gate:
-        tell("No regression against the baseline.")

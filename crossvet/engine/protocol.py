@@ -9,7 +9,7 @@ from crossvet.decoding.params import Params
 from crossvet.records.rows import Failure, Message, Prompt
 
 if TYPE_CHECKING:
-    from crossvet.decoding.penalties import Logits
+    from crossvet.decoding.logits import Logits
 
 
 @dataclass(frozen=True)

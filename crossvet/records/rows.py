@@ -1,5 +1,6 @@
 """One row type for each stage. A row keeps the fields that it was given, unknown ones too."""
 
+from math import isfinite
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -41,6 +42,10 @@ def language_name(spelling: str) -> str:
 
 def task_language(task_id: str) -> str:
     return "javascript" if task_id.startswith("JavaScript/") else "python"
+
+
+# pandas writes NaN for a number that is missing.
+_Time = Annotated[float | None, AfterValidator(lambda time: time if time is None or isfinite(time) else None)]
 
 
 class Record(BaseModel):
@@ -141,8 +146,8 @@ class AnswerRow(Row):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     token_budget: int | None = None
-    seconds: float | None = None
-    ended: float | None = None
+    seconds: _Time = None
+    ended: _Time = None
     prompt_digest: str | None = None
     model: str | None = None
     runtime: str | None = None

@@ -16,6 +16,7 @@ from crossvet.report.text import printable
 
 _FILES = Path(__file__).with_name("web")
 _SCRIPTS = ("dom.js", "answer.js", "grid.js", "pair.js", "router.js")
+_MOST_ANSWERS = 50_000  # about 70 MiB
 
 
 def page(comparison: Comparison) -> str:
@@ -29,7 +30,8 @@ def page(comparison: Comparison) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = "\n".join((_FILES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    ranked = sorted(comparison.runs, key=lambda run: -(run.score.share or 0))
+    ranked = sorted(comparison.runs, key=lambda run: run.standing, reverse=True)
+    answers = sum(run.answers + run.errors for run in ranked)
     causes = sum((Counter(run.causes) for run in ranked), Counter[str]())
     return environment.get_template("page.html").render(
         comparison=comparison,
@@ -41,7 +43,8 @@ def page(comparison: Comparison) -> str:
         differences=sections.differences(comparison),
         repeats=sections.repeats(comparison),
         chart=speed_chart(ranked),
-        data=page_data(comparison),
+        data=page_data(comparison) if answers <= _MOST_ANSWERS else None,
+        answers=answers,
         figures=figures,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -15,6 +15,8 @@ class Dot:
     y: float
     y_low: float
     y_high: float
+    shift: int
+    """In pixels, to come out from behind another dot."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,15 @@ def speed_chart(ranked: Sequence[RunSummary]) -> Chart | None:
     def height(share: float) -> float:
         return round(100 * (1 - share / shares[-1]), 2)
 
+    dots: list[Dot] = []
+    for rank, run, speed, share in timed:
+        x, y = round(100 * speed / speeds[-1], 2), height(share)
+        hidden_by = sum(abs(dot.x - x) < 2 and abs(dot.y - y) < 4 for dot in dots)
+        dots.append(
+            Dot(rank, run, x, y, height(run.score.low), height(run.score.high), -18 * min(hidden_by, 3))
+        )
     return Chart(
-        [
-            Dot(
-                rank,
-                run,
-                round(100 * speed / speeds[-1], 2),
-                *map(height, (share, run.score.low, run.score.high)),
-            )
-            for rank, run, speed, share in timed
-        ],
+        dots,
         [(round(100 * speed / speeds[-1], 2), f"{speed:,g}") for speed in speeds],
         [(height(share), f"{100 * share:.3g}%") for share in shares],
     )

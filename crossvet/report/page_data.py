@@ -52,7 +52,7 @@ def page_data(comparison: Comparison) -> dict[str, Any]:
 
 def _run(run: RunSummary, items: dict[Item, int], texts: _Texts) -> dict[str, Any]:
     answers: dict[int, list[dict[str, Any]]] = {}
-    for (item, sample), row in by_sample(list(read_rows(run.file, GradedRow))).items():
+    for (item, sample), row in by_sample(read_rows(run.file, GradedRow), run.asked):
         answers.setdefault(items.setdefault(item, len(items)), []).append(_answer(row, sample, texts))
     return {
         "label": run.label,

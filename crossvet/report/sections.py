@@ -1,5 +1,6 @@
 """A comparison as titled tables of plain text, which the terminal, Markdown and HTML each lay out."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -11,7 +12,8 @@ from crossvet.analysis.runs import LABEL_FIELDS, RunSummary
 from crossvet.records.rows import LANGUAGE_TITLES
 from crossvet.report import figures
 
-_LONG_LABEL = 24
+_SHORT_LABEL = 12
+_SCORES_WIDTH, _PAIRS_WIDTH = 76, 62  # less their labels
 _Naming = Callable[[Pool], str]
 _LABEL: _Naming = attrgetter("label")
 
@@ -58,16 +60,24 @@ def telling_pairs(comparison: Comparison) -> Sequence[Pair]:
     ]
 
 
-def sections(comparison: Comparison) -> Iterator[Section]:
-    """Long labels stand once, in the first table, and numbers stand for them below it."""
+def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Section]:
+    """Where labels do not fit the width, they stand once, and numbers stand for them below."""
     numbers = {run: str(number) for number, run in enumerate(comparison.runs, start=1)}
-    is_numbered = len(numbers) > 1 and any(len(run.label) > _LONG_LABEL for run in numbers)
+    longest = max(len(run.label) for run in numbers)
+    has_legend = longest + _SCORES_WIDTH > width and longest > _SHORT_LABEL
+    is_numbered = has_legend or (2 * longest + _PAIRS_WIDTH > width and longest > _SHORT_LABEL)
 
     def name(pool: Pool) -> str:
         return f"[{','.join(numbers[run] for run in pool.runs)}]" if is_numbered else pool.label
 
-    first = scores(comparison, lambda run: f"[{numbers[run]}] {run.label}" if is_numbered else run.label)
-    every = first, failures(comparison, name), repeats(comparison, name), differences(comparison, name)
+    def full_name(run: RunSummary) -> str:
+        return name(Pool.of(run)) + (f" {run.label}" if is_numbered else "")
+
+    every = [
+        Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
+        scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
+        *(section(comparison, name) for section in (failures, repeats, differences)),
+    ]
     return (section for section in every if section.rows)
 
 

@@ -29,9 +29,9 @@ _CAUSES = {
 }
 
 
-def comparison_view(comparison: Comparison) -> RenderableType:
+def comparison_view(comparison: Comparison, width: int = 160) -> RenderableType:
     lines = [plain(comparison.title or "", "bold"), plain(shared_facts(comparison))]
-    return _spaced([*filter(None, lines), *map(_section_view, sections(comparison))])
+    return _spaced([*filter(None, lines), *map(_section_view, sections(comparison, width))])
 
 
 def _spaced(parts: list[RenderableType]) -> RenderableType:
