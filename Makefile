@@ -13,7 +13,7 @@ demo: install
 		--interview junior --limit 5 --set max_new_tokens=256
 
 test: install
-	$(BIN)/pytest -m 'not real_model and not whole_suite' --ignore tests/servers --ignore tests/in_vllm
+	$(BIN)/pytest -m 'not real_model and not whole_suite' --ignore tests/servers --ignore tests/in_vllm --ignore tests/on_ray
 
 test-suites: install
 	$(BIN)/pytest -m whole_suite tests/test_humaneval.py
@@ -24,6 +24,7 @@ test-installed: install
 test-runtimes: install-runtimes
 	$(BIN)/pytest -m real_model tests/runtimes
 	$(BIN)/pytest tests/servers
+	sh scripts/with-ray.sh $(BIN)/pytest tests/on_ray
 	.venv-vllm/bin/pytest tests/in_vllm
 
 lint: install
@@ -38,7 +39,7 @@ docs: install
 
 install: $(INSTALLED) node
 
-install-runtimes: install .venv-llamacpp/bin/llama-server .venv-vllm/installed
+install-runtimes: install $(BIN)/ray .venv-llamacpp/bin/llama-server .venv-vllm/installed
 
 node: $(INSTALLED)
 	@sh scripts/ensure-node.sh
@@ -52,6 +53,9 @@ $(INSTALLED): pyproject.toml
 	$(BIN)/python -m compileall -q crossvet runtimes
 	@rm -f .venv/installed-*
 	@touch $@
+
+$(BIN)/ray: | $(INSTALLED)
+	$(BIN)/pip install --quiet 'ray==2.61.*'
 
 .venv-llamacpp/bin/llama-server:
 	@sh scripts/conda-create.sh .venv-llamacpp 'llama.cpp=*=cpu*'

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crossvet.grading.evaluate import evaluate
     from crossvet.grading.selftest import check
     from crossvet.interviewing.interview import interview
+    from crossvet.matrix.run import run
     from crossvet.observer import Observer
     from crossvet.prompting.prepare import prepare
     from crossvet.report.formats import render
@@ -43,6 +44,7 @@ __all__ = [
     "probe",
     "regressions",
     "render",
+    "run",
 ]
 
 # Imported on first use: `--help` must be quick, and the sandbox imports this package without its
@@ -63,6 +65,7 @@ _MODULES = {
     "probe": "analysis.probe",
     "regressions": "analysis.gate",
     "render": "report.formats",
+    "run": "matrix.run",
 }
 
 

@@ -132,7 +132,8 @@ def invalid(place: object, error: ValidationError) -> InputError:
         else problem["msg"].removeprefix("Value error, ")
     )
     subject = f"'{key}': " if key else ""
-    return InputError(f"{place}: {subject}{reason[0].lower()}{reason[1:]}. Correct it and try again.")
+    advice = "" if reason.endswith((".", "?")) else ". Correct it and try again."
+    return InputError(f"{place}: {subject}{reason[0].lower()}{reason[1:]}{advice}")
 
 
 def bundled_folder(package: str) -> Path:
@@ -145,7 +146,9 @@ def find_file(name_or_path: StrPath, package: str, kind: str) -> Path:
     if path.exists() and not path.is_dir():
         return path
     bundled = {
-        file.stem: file for file in bundled_folder(package).iterdir() if file.suffix in (".json", ".txt")
+        file.stem: file
+        for file in bundled_folder(package).iterdir()
+        if file.suffix in (".json", ".txt", ".yaml")
     }
     for stem, file in bundled.items():
         if str(name_or_path) in (stem, file.name):
@@ -185,20 +188,32 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A file that takes the place of `path` in one step, and only if it is written to the end."""
+def replacing(path: Path, durable: bool = False) -> Iterator[TextIO]:
+    """A file that takes the place of `path` in one step, and only if it is written to the end.
+
+    A `durable` one is on the disk by then, for a caller that is about to remove the only other copy.
+    """
     make_room_for(path)
-    scratch = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    scratch = path.with_name(f".{digest(path.name)}.{os.urandom(8).hex()}.tmp")
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with writing(path):
             with opener(scratch, "wt", encoding="utf-8", newline="\n") as file:
                 yield file
+            if durable:
+                with scratch.open("r+b") as written:
+                    os.fsync(written)
             scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with replacing(path) as file:
+def remove_scratch_files(path: Path) -> None:
+    """Those of writers that were killed. Only the holder of the file's lock can know that they were."""
+    for scratch in path.parent.glob(f".{digest(path.name)}.*.tmp"):
+        scratch.unlink(missing_ok=True)
+
+
+def write_lines(path: Path, lines: Iterable[str], durable: bool = False) -> None:
+    with replacing(path, durable) as file:
         file.writelines(lines)

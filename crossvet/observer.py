@@ -23,3 +23,13 @@ class Observer:
 
     def text(self, piece: str) -> None:
         """The next piece of a streamed interview."""
+
+
+class WarningsOnly(Observer):
+    """For work whose notes would name files that are not kept."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+
+    def warn(self, message: str) -> None:
+        self._observer.warn(message)

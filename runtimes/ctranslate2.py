@@ -30,6 +30,7 @@ class CTranslate2Runtime:
     )
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
+        check_quant(target, self.name, ("int8", "int16"))
         claims = {
             **core_claims(params),
             "max_new_tokens": native(max_length=params.max_new_tokens),
@@ -69,7 +70,6 @@ class CTranslate2Runtime:
         return claims
 
     def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
-        check_quant(target, self.name, ("int8", "int16"))
         require("ctranslate2", "ctranslate2", "transformers")
         from .ctranslate2_engine import CTranslate2Engine
 

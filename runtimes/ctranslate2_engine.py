@@ -26,6 +26,8 @@ from .cuda import ctranslate2_finding
 
 
 class CTranslate2Engine(HubEngine):
+    version = ctranslate2.__version__
+
     def __init__(self, target: Target) -> None:
         gpu_count = ctranslate2.get_cuda_device_count()
         self._device, self._device_index = choose_device(target, gpu_count)

@@ -20,6 +20,7 @@ class TransformersRuntime:
     )
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
+        check_quant(target, self.name, ("int8", "nf4", "fp4"))
         return {
             **core_claims(params),
             "max_new_tokens": native(max_new_tokens=params.max_new_tokens),
@@ -43,7 +44,6 @@ class TransformersRuntime:
         }
 
     def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
-        check_quant(target, self.name, ("int8", "nf4", "fp4"))
         require("transformers", "torch", "transformers", "accelerate")
         require("lora", *(["peft"] if target.adapter else []))
         require("bitsandbytes", *(["bitsandbytes"] if target.quant else []))

@@ -24,6 +24,8 @@ _SAMPLING_ARGUMENTS = ("temperature", "top_k", "top_p", "min_p")
 
 
 class TransformersEngine(HubEngine):
+    version = f"{transformers.__version__} {torch.__version__}"
+
     def __init__(self, target: Target) -> None:
         gpu_count, self._shares = torch.cuda.device_count(), gpu_shares(target)
         kind, index = choose_device(target, gpu_count)

@@ -37,6 +37,8 @@ class _Flight:
 
 
 class VllmEngine(HubEngine):
+    version = vllm.__version__
+
     def __init__(self, target: Target, ledgers: Sequence[Ledger]) -> None:
         if target.device not in (None, current_platform.device_type):
             raise InputError(

@@ -175,7 +175,7 @@ def test_a_sandbox_that_does_not_hold_fails_its_self_test():
 
 
 def test_a_sandbox_that_fails_to_start_later_is_an_error(cli, answers, monkeypatch):
-    monkeypatch.setattr("crossvet.grading.evaluate.choose_tier", lambda _: "landlock")
+    monkeypatch.setattr("crossvet.grading.graders.choose_tier", lambda _: "landlock")
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     result = cli("evaluate", "--input", answers, status=1)
     assert result.stdout == "Errors, left out of the totals: 3\n"

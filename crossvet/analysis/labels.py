@@ -13,9 +13,9 @@ _LONGEST_VALUE = 24
 
 
 def labels_for(runs: Sequence[RunSummary]) -> list[str]:
-    differing = [field for field in LABEL_FIELDS if len({getattr(run, field) for run in runs} - {None}) > 1]
+    differing = [field for field in LABEL_FIELDS if len({_shown(run, field) for run in runs} - {None}) > 1]
     parts = [
-        [run.label] if run.label else [value for field in differing if (value := getattr(run, field))]
+        [run.label] if run.label else [value for field in differing if (value := _shown(run, field))]
         for run in runs
     ]
     keys = [key for key in ordered_keys(run.settings for run in runs) if key not in LABEL_FIELDS]
@@ -38,6 +38,12 @@ def labels_for(runs: Sequence[RunSummary]) -> list[str]:
         " ".join(own) or run.runtime or plain_name(run.file).stem
         for run, own in zip(runs, parts, strict=True)
     ]
+
+
+def _shown(run: RunSummary, field: str) -> str | None:
+    """A plan may give a runtime a label of its own."""
+    label = run.settings.get("label", Setting()).value if field == "runtime" else None
+    return label if isinstance(label, str) else getattr(run, field)
 
 
 def _setting(key: str, runs: list[RunSummary]) -> list[str]:

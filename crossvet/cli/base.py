@@ -41,10 +41,7 @@ class Group(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except Exception as error:
-            if ctx.meta.get("debug"):
-                import traceback
-
-                tell(traceback.format_exc())
+            tell_traceback(error)
             if isinstance(error, CrossvetError):
                 tell(f"Error: {error}")
                 ctx.exit(error.exit_status)
@@ -67,6 +64,13 @@ def say(result: str) -> None:
 
 def tell(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def tell_traceback(error: Exception) -> None:
+    if click.get_current_context().meta.get("debug"):
+        import traceback
+
+        tell("".join(traceback.format_exception(error)))
 
 
 def say_json(document: object) -> None:

@@ -46,10 +46,12 @@ grading_options = options(
 )
 
 
-def tell_problems(result: "Evaluated") -> None:
-    tell_errors(result.errors)
+def tell_problems(result: "Evaluated", prefix: str = "") -> None:
+    tell_errors(result.errors, prefix)
     if count := result.causes.get("truncated"):
-        tell(f"The token limit cut off {count} of the answers. Raise max_new_tokens for a fair score.")
+        tell(
+            f"{prefix}The token limit cut off {count} of the answers. Raise max_new_tokens for a fair score."
+        )
 
 
 def _score_lines(result: "Evaluated") -> Iterator[str]:

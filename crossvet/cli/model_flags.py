@@ -1,18 +1,20 @@
 """The flags that say which model to load, how, and with which params."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from crossvet.cli.base import comma_list, options
 
 if TYPE_CHECKING:
     from crossvet.engine.protocol import Target
-    from crossvet.matrix.local import Matrix
+
+_LISTS = ("model", "runtime", "params", "inputs", "interview", "language", "template")
+_MAKING_PROMPTS = ("template", "interview", "language", "chat", "test", "limit")
 
 
 def _assignments(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, object]:
@@ -58,7 +60,6 @@ model_options = options(
         "--model_name",
         "--model",
         "model",
-        required=True,
         metavar="MODEL",
         help="A hub name, a folder, a GGUF file or REPO:Q4_K_M.",
     ),
@@ -92,28 +93,36 @@ interview_options = options(
 )
 
 
-def target_of(flags: dict[str, Any], model: str) -> "Target":
+def target_of(flags: dict[str, Any]) -> "Target":
     from crossvet.engine.protocol import Target
 
     return Target(
-        model, **{field.name: flags[field.name] for field in fields(Target) if field.name != "model"}
+        require_model(flags),
+        **{field.name: flags[field.name] for field in fields(Target) if field.name != "model"},
     )
 
 
-def matrix_of(flags: dict[str, Any], inputs: Sequence[str]) -> "Matrix":
-    from crossvet.matrix.local import Matrix
+def plan_keys(flags: dict[str, Any], needs_model: bool = True) -> dict[str, object]:
+    """The flags that were typed, as the keys of a plan."""
+    from crossvet.matrix.plan import Plan
 
-    return Matrix(
-        targets=[target_of(flags, model) for model in comma_list(flags["model"])],
-        runtimes=comma_list(flags["runtime"]),
-        params=comma_list(flags["params"]),
-        inputs=[_with_templateout(text, flags["templateout"]) for text in inputs],
-        overrides=flags["overrides"] | ({} if flags["seed"] is None else {"seed": flags["seed"]}),
-        drop=[key for keys in flags["drop"] for key in comma_list(keys)],
-        **{name: flags[name] for name in ("strict", "iterations", "fresh", "stream")},
-    )
+    source = click.get_current_context().get_parameter_source
+    typed = {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
+    if needs_model:
+        require_model(flags)
+    if "inputs" in typed and (making := typed.keys() & _MAKING_PROMPTS):
+        raise click.UsageError(
+            f"--{min(making)} makes prompts, but --input already has them. Give one of them."
+        )
+    typed |= {name: comma_list(typed[name]) for name in _LISTS if name in typed}
+    if "drop" in typed:
+        typed["drop"] = [key for keys in typed["drop"] for key in comma_list(keys)]
+    if "overrides" in typed:
+        typed["set"] = typed.pop("overrides")
+    return {name: value for name, value in typed.items() if name in Plan.first_names()}
 
 
-def _with_templateout(text: str, default: str | None) -> tuple[str, str | None]:
-    path, _, templateout = text.rpartition(":")
-    return (path, templateout) if path and not os.path.lexists(text) else (text, default)
+def require_model(flags: dict[str, Any]) -> str:
+    if not flags["model"]:
+        raise click.UsageError("Name a model with --model.")
+    return str(flags["model"])

@@ -19,7 +19,7 @@ def probe(keys: str | None, output_format: str, **flags: Any) -> None:
     from crossvet.analysis.probe import probe
     from crossvet.report.terminal import probe_view
 
-    target = target_of(flags, flags["model"])
+    target = target_of(flags)
     result = probe(target, runtime=flags["runtime"], keys=comma_list(keys), observer=ConsoleObserver())
     if output_format == "json":
         say_json(result.to_json())

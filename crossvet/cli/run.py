@@ -1,49 +1,105 @@
 """`crossvet run`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from crossvet.cli.base import debug_option, format_option, tell
-from crossvet.cli.compare import save_comparison, show_comparison
+from crossvet.cli.base import debug_option, format_option, say, say_json, tell, tell_traceback
+from crossvet.cli.compare import gate_options, judge_comparison, show_comparison
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import grading_options, tell_problems
-from crossvet.cli.interview import Outcomes, prompt_files, saved_line
-from crossvet.cli.model_flags import interview_options, matrix_of
+from crossvet.cli.model_flags import interview_options, plan_keys
 from crossvet.cli.prepare import prepare_options
+from crossvet.errors import InputError
+
+if TYPE_CHECKING:
+    from crossvet.matrix.run import Ran
+
+_PASSED_ON = (
+    "output",
+    "ray",
+    "dry_run",
+    "fresh",
+    "stream",
+    "parallel",
+    "timeout",
+    "stopcomment",
+    "rerun",
+    "unsafe_no_sandbox",
+)
 
 
 @click.command()
+@click.argument("plan", required=False)
+@click.option("--dry-run", is_flag=True, help="Check the plan and show its cells. Load no model.")
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one here.")
 @interview_options
 @prepare_options
 @grading_options
+@click.option("--baseline", metavar="FILE", help="A graded run to hold the cells to.")
+@gate_options
 @click.option("--output", type=Path, default="results", metavar="FOLDER", help="Where the files go.")
 @format_option
 @debug_option
-def run(output: Path, output_format: str, **flags: Any) -> None:
-    """Prepare, interview, evaluate and compare. --model and --runtime take comma lists."""
-    from crossvet.analysis.compare import compare
-    from crossvet.grading.evaluate import evaluate
-    from crossvet.grading.readiness import check_gradable
-    from crossvet.matrix.local import interview_all
+def run(
+    plan: str | None, output_format: str, fail_on_regression: bool, max_drop: float | None, **flags: Any
+) -> None:
+    """Prepare, interview, evaluate and compare each cell of a PLAN, skipping what is done.
+
+    Flags beat the plan. Without one, --model and --runtime take comma lists.
+    """
+    from crossvet.matrix.plan import LoadedPlan
+    from crossvet.matrix.run import run
 
     observer = ConsoleObserver(stream=flags["stream"], stdout_is_json=output_format == "json")
-    grading = {
-        name: flags[name] for name in ("parallel", "timeout", "rerun", "stopcomment", "unsafe_no_sandbox")
-    }
-    matrix = matrix_of(flags, prompt_files(flags, output))
-    for path, _ in matrix.inputs:
-        check_gradable(Path(path), flags["unsafe_no_sandbox"])
+    overrides = plan_keys(flags, needs_model=plan is None)
+    if (fail_on_regression or max_drop is not None) and not LoadedPlan(plan or {}, overrides).keys.baseline:
+        raise click.UsageError(
+            "A gate needs a run to compare with. Give --baseline FILE, or the plan a baseline."
+        )
+    ran = run(
+        plan or {}, overrides=overrides, observer=observer, **{name: flags[name] for name in _PASSED_ON}
+    )
 
-    outcomes, graded = Outcomes(), []
-    for answers in outcomes.finished(interview_all(matrix, observer, folder=output)):
-        tell(saved_line(answers))
-        graded.append(evaluate(answers, observer=observer, **grading))
-        tell_problems(graded[-1])
-    if graded:
-        comparison = compare(graded, observer=observer)
-        show_comparison(comparison, output_format)
-        save_comparison(comparison, "html", output / "report.html")
-    if outcomes.incomplete or any(result.errors for result in graded):
+    if output_format == "json":
+        say_json(ran.to_json())
+    elif flags["dry_run"]:
+        _show_cells(ran)
+    elif ran.comparison:
+        show_comparison(ran.comparison, output_format)
+    if ran.report:
+        tell(f"Saved the report to {ran.report}")
+    _tell_problems(ran)
+    if all(isinstance(outcome.error, InputError) for outcome in ran.cells) or (
+        flags["dry_run"] and ran.failed
+    ):
+        click.get_current_context().exit(2)
+    if ran.failed:
+        if len(ran.cells) > 1:
+            tell(f"{len(ran.failed)} of {len(ran.cells)} cells failed. The same command retries them.")
         click.get_current_context().exit(1)
+    if ran.comparison and not judge_comparison(ran.comparison, fail_on_regression, max_drop):
+        click.get_current_context().exit(1)
+
+
+def _show_cells(ran: "Ran") -> None:
+    from crossvet.matrix.cells import by_seat
+
+    cells = [outcome.cell for outcome in ran.cells]
+    for number, cell in enumerate(cells, start=1):
+        say(f"{number:>3}. {cell.name}: {cell.job.answers} answers{' (the baseline)' * cell.is_baseline}")
+        for warning in cell.warnings:
+            say(f"       {warning}")
+    answers = sum(cell.job.answers for cell in cells)
+    say(f"Cells: {len(cells)}. Model loads: {len(by_seat(cells))}. Answers: {answers}.")
+
+
+def _tell_problems(ran: "Ran") -> None:
+    for outcome in ran.cells:
+        if outcome.evaluated:
+            tell_problems(outcome.evaluated, f"{outcome.name}: " if len(ran.cells) > 1 else "")
+    for outcome in ran.cells:
+        if outcome.error:
+            tell_traceback(outcome.error)
+            tell(f"Error: {outcome.name}: {outcome.error}")

@@ -4,17 +4,30 @@ import logging
 import queue
 import re
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
 
 from crossvet.engine.protocol import Completion, Request
 from crossvet.records.rows import Failure
 
+Item = TypeVar("Item")
+
 DEFAULT_BATCH_SIZE = 32
+WINDOW = 4096
+"""The most requests that an engine is given at once, which bounds the memory that they take."""
 
 _log = logging.getLogger("crossvet")
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|(can't|cannot|failed to|unable to) allocate|bad_alloc|ALLOC_FAILED", re.IGNORECASE
 )
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """`itertools.batched`, which Python 3.11 lacks."""
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
 
 
 def says_out_of_memory(message: str) -> bool:
@@ -67,8 +80,11 @@ def side_by_side(
     waiting = list(reversed(requests))
     results: queue.SimpleQueue[Completion | BaseException] = queue.SimpleQueue()
 
+    # An answer keeps its place until it is saved, so that a kill loses no more than are in flight.
+    places = threading.Semaphore(width)
+
     def work() -> None:
-        while True:
+        while places.acquire():
             try:
                 request = waiting.pop()
             except IndexError:
@@ -87,5 +103,7 @@ def side_by_side(
             if isinstance(result := results.get(), BaseException):
                 raise result
             yield result
+            places.release()
     finally:
         waiting.clear()
+        places.release(width)

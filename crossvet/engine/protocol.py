@@ -99,6 +99,8 @@ class Tokenizer(Protocol):
 
 
 class Engine(Protocol):
+    """May also have a `version`, as text. Answers from another version are then never reused."""
+
     @property
     def revision(self) -> str | None:
         """Changes whenever the model does."""

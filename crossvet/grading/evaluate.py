@@ -7,25 +7,21 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from crossvet import __version__
 from crossvet.errors import InputError, suggest
 from crossvet.files import StrPath, digest, make_room_for, plain_name, write_lines
-from crossvet.grading.grader import Grader
+from crossvet.grading.graders import Graders, Item, Rules, grade_here
 from crossvet.grading.questions import QuestionFinder
-from crossvet.grading.readiness import choose_tier
 from crossvet.grading.tally import Tally
-from crossvet.grading.workers import in_order
 from crossvet.observer import Observer
+from crossvet.records.locks import locked
 from crossvet.records.naming import eval_name
 from crossvet.records.ndjson import numbered_rows, read_rows, write_rows
-from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow
+from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.records.scores import Score
-from crossvet.sandbox.pool import Sandbox
-from crossvet.suites.suite import Question, Suite, Task
-
-_Item = tuple[AnswerRow, Suite, Question | Task]
 
 
 @dataclass(frozen=True)
@@ -73,19 +69,20 @@ def evaluate(
     rerun: bool = False,
     unsafe_no_sandbox: bool = False,
     observer: Observer | None = None,
+    graders: Graders | None = None,
 ) -> Evaluated:
     """Run each answer's code against its question's checks, in the sandbox, and write the grades.
 
     `interview` names the suites, if the rows do not. `timeout` is CPU seconds for each check. Without
     `output`, the file gets its usual name in `folder` or beside the answers. Grades that are already
-    there for the same answers and suite are kept, unless `rerun`.
+    there for the same answers and suite are kept, unless `rerun`. `graders` is how `run` grades on a cluster.
     """
     source, observer = Path(answers), observer or Observer()
     if not all(0 < number < math.inf for number in (timeout, parallel) if number is not None):
         raise InputError("--timeout and --parallel must be above 0. Correct them.")
     finder = QuestionFinder(source, [interview] if isinstance(interview, str | os.PathLike) else interview)
 
-    def items() -> Iterator[_Item]:
+    def items() -> Iterator[Item]:
         for line, row in numbered_rows(source, AnswerRow):
             if test in (None, row.name):
                 yield row, *finder.find(row, line)
@@ -102,32 +99,19 @@ def evaluate(
     if export:
         _check_output(Path(export), [source, path])
 
-    if not rerun and (tally := _earlier_tally(path, fingerprint, count)):
-        observer.note(f"{path} already holds these grades. --rerun grades again.")
-    else:
-        tally, sandbox = Tally(), Sandbox(choose_tier(unsafe_no_sandbox))
-        if sandbox.tier == "none":
-            observer.warn("There is no sandbox. The answers' code can do whatever you can.")
-        grader = Grader(sandbox, timeout, stopcomment)
-        record = {
-            "fingerprint": fingerprint,
-            "crossvet": __version__,
-            "timeout": timeout,
-            "sandbox": sandbox.tier,
-            "rows": count,
-        }
-
-        def graded(item: _Item) -> GradedRow:
-            row = _graded(grader, item, record)
-            observer.advance(1)
-            return row
-
-        observer.begin("grading", count)
-        try:
-            with closing(in_order(graded, items(), sandbox, parallel)) as rows:
-                write_rows(path, map(tally.add, rows))
-        finally:
-            observer.end()
+    with locked(path):
+        if not rerun and (tally := _earlier_tally(path, fingerprint, count)):
+            observer.note(f"{path} already holds these grades. --rerun grades again.")
+        else:
+            tally, rules = Tally(), Rules(fingerprint, count, timeout, stopcomment, unsafe_no_sandbox)
+            observer.begin("grading", count)
+            try:
+                with closing(
+                    (graders or partial(grade_here, parallel=parallel))(items(), rules, observer)
+                ) as rows:
+                    write_rows(path, map(tally.add, rows))
+            finally:
+                observer.end()
 
     if export:
         kept = (row for row in read_rows(path, GradedRow) if row.status != "ERROR")
@@ -146,16 +130,6 @@ def evaluate(
     )
 
 
-def _graded(grader: Grader, item: _Item, record: Mapping[str, object]) -> GradedRow:
-    row, suite, _ = item
-    fields = dict(vars(grader.grade(*item)))
-    fields["grading"] = {**record, "suite": suite.reference, "error": fields.pop("error")}
-    if fields["base_passed"] is None:
-        del fields["base_passed"]
-    given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
-    return GradedRow.model_validate(given | fields)
-
-
 def _check_output(path: Path, precious: Sequence[Path]) -> None:
     make_room_for(path)
     is_suite = path.exists() and plain_name(path).suffix in (".yaml", ".yml")
@@ -163,7 +137,7 @@ def _check_output(path: Path, precious: Sequence[Path]) -> None:
         raise InputError(f"{path} would be lost if it were written to. Choose another name.")
 
 
-def _survey(items: Iterable[_Item], observer: Observer) -> tuple[int, list[str]]:
+def _survey(items: Iterable[Item], observer: Observer) -> tuple[int, list[str]]:
     """Reads the whole file first, so that a bad last line does not waste the work on the others."""
     count, suites, changed = 0, set(), set()
     for row, suite, _ in items:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -78,12 +79,14 @@ def check_language(name: str, tier: Tier) -> None:
         raise InputError(f"{name} does not run in the sandbox ({error}). Try another build of it.") from error
 
 
-def check_gradable(prompts: Path, unsafe_no_sandbox: bool) -> None:
+def check_gradable(prompts: Path) -> None:
     """Asked before hours go into the answers."""
-    finder, languages = QuestionFinder(prompts, ()), set()
+    finder = QuestionFinder(prompts, ())
     for line, row in numbered_rows(prompts, PromptRow):
         finder.find(row, line)
-        languages.add(row.language)
+
+
+def check_machine(languages: Collection[str], unsafe_no_sandbox: bool) -> None:
     tier = choose_tier(unsafe_no_sandbox)
     for name in sorted(languages):
         check_language(name, tier)

@@ -8,7 +8,7 @@ from typing import Any
 from crossvet.decoding.stops import opens_reasoning
 from crossvet.engine.protocol import Completion, Request
 from crossvet.files import digest
-from crossvet.interviewing.setup import Ask
+from crossvet.interviewing.prompts import Ask
 from crossvet.interviewing.watching import AnswerWatcher, Setting
 from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, PromptRow
 
@@ -74,9 +74,9 @@ class Answering:
         self._watcher.end([fields["answer"] for fields in answers])
         rows = []
         for sample, fields in zip(self._ask.samples, answers, strict=False):
-            if setting.prompts.templateout and not completion.error:
+            if setting.templateout and not completion.error:
                 text = fields["answer"]
-                fields |= {"raw_answer": text, "answer": setting.prompts.wrap(self._ask.row, text)}
+                fields |= {"raw_answer": text, "answer": setting.templateout.wrap(self._ask.row, text)}
             rows.append(AnswerRow.model_validate({**common, "sample": sample, **fields}))
         return rows
 

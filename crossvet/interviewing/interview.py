@@ -9,8 +9,10 @@ from crossvet.engine.protocol import Target
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import InputError
 from crossvet.files import StrPath
-from crossvet.interviewing.interviewer import Interviewed, Interviewer, Job
-from crossvet.interviewing.setup import Decoding, Prompts, checked_target
+from crossvet.interviewing.interviewer import Interviewer
+from crossvet.interviewing.job import Interviewed, Job, Saving, conduct
+from crossvet.interviewing.prompts import Prompts
+from crossvet.interviewing.setup import Decoding, checked_target
 from crossvet.observer import Observer
 
 
@@ -43,13 +45,7 @@ def interview(
     decoding = Decoding.settle(
         adapter, target, params, overrides=overrides, drop=drop, strict=strict, observer=observer
     )
-    job = Job(
-        Prompts.read(prompts, templateout, observer),
-        decoding,
-        iterations,
-        output=Path(output) if output else None,
-        fresh=fresh,
-        stream=stream,
-    )
+    job = Job(adapter.name, target, Prompts.read(prompts, templateout, observer), decoding, iterations)
+    saving = Saving(Path(output) if output else None, fresh=fresh)
     with closing(Interviewer(adapter, target, [decoding.ledger], observer)) as interviewer:
-        return interviewer.run(job)
+        return conduct(job, interviewer, saving, stream, observer)

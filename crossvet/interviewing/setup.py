@@ -1,72 +1,16 @@
 """Everything about an interview that can be checked before a model is touched."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 
 from crossvet.decoding.ledger import Ledger
-from crossvet.decoding.params import Params
 from crossvet.decoding.params_file import ParamsSource, first_name, load_params, params_name
-from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.common import DTYPES
 from crossvet.engine.protocol import Runtime, Target
 from crossvet.errors import InputError, suggest
-from crossvet.files import StrPath
 from crossvet.observer import Observer
-from crossvet.prompting.templates import OutputTemplate
-from crossvet.records.ndjson import read_rows
-from crossvet.records.rows import LedgerEntry, PromptRow
+from crossvet.records.rows import LedgerEntry
 from crossvet.records.secrets import public_address, without_secrets
-
-
-@dataclass(frozen=True)
-class Ask:
-    """One request's worth of work: a prompt, and the samples that its answers will be."""
-
-    row: PromptRow
-    samples: range
-
-    def seed(self, params: Params) -> int:
-        return derive_seed(params.seed, self.row.name, self.row.language, self.samples.start)
-
-
-@dataclass(frozen=True)
-class Prompts:
-    path: Path
-    rows: Sequence[PromptRow]
-    templateout: OutputTemplate | None
-
-    @classmethod
-    def read(cls, path: StrPath, templateout: StrPath | None, observer: Observer) -> "Prompts":
-        rows = list(read_rows(Path(path), PromptRow))
-        if templateout is None:
-            if (rows[0].template or "").endswith("-input"):
-                observer.warn(
-                    f"{rows[0].template} writes the start of the function, which its answers will lack. "
-                    f"Add --templateout {(rows[0].template or '').removesuffix('-input')}-output."
-                )
-            return cls(Path(path), rows, None)
-        template = OutputTemplate(templateout, {field for row in rows for field in row.text_fields})
-        prompts = cls(Path(path), rows, template)
-        prompts.wrap(rows[0], "")  # a template that cannot render should fail now
-        return prompts
-
-    def wrap(self, row: PromptRow, answer: str) -> str:
-        if self.templateout is None:
-            return answer
-        return self.templateout.render(
-            {**row.text_fields, "name": row.name, "language": row.language, "Answer": answer}
-        )
-
-    def asks(self, iterations: int, answers_each: int) -> Iterator[Ask]:
-        """A question that the file repeats gets further samples, so every row has its own identity."""
-        taken: Counter[tuple[str | None, str, str]] = Counter()
-        for row in self.rows:
-            for _ in range(iterations):
-                first = taken[row.question]
-                taken[row.question] += answers_each
-                yield Ask(row, range(first, first + answers_each))
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from crossvet.decoding.params import Params
 from crossvet.decoding.stops import StopMatcher
 from crossvet.engine.protocol import Reply, Tokenizer
 from crossvet.engine.tokenizer import IncrementalDecoder
-from crossvet.interviewing.setup import Ask, Prompts
+from crossvet.interviewing.prompts import Ask
 from crossvet.interviewing.transcript import Transcript
 from crossvet.observer import Observer
+from crossvet.prompting.templates import OutputTemplate
 from crossvet.records.rows import Finish, PromptRow
 from crossvet.suites.suite import Signature
 
@@ -19,7 +20,7 @@ from crossvet.suites.suite import Signature
 class Setting:
     """What all the answers of one interview share."""
 
-    prompts: Prompts
+    templateout: OutputTemplate | None
     params: Params
     tokenizer: Tokenizer | None
     context: int | None

@@ -28,6 +28,10 @@ class Prepared:
     template: str
     rows: tuple[PromptRow, ...]
 
+    @property
+    def summary(self) -> str:
+        return f"Expanded {len(self.rows)} {self.template} prompts to {self.path}"
+
     def __fspath__(self) -> str:
         return os.fspath(self.path)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import jinja2
@@ -11,10 +12,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from crossvet.errors import InputError, first_line, suggest
 from crossvet.files import StrPath, find_file, invalid, parse_json, plain_name, read_text
-from crossvet.records.rows import Message, Prompt
+from crossvet.records.rows import Message, Prompt, Row
 from crossvet.suites.suite import OPTIONAL_FIELDS
 
 _JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined)
+# Kept apart from the templates, which are sent to other processes.
+_compiled = lru_cache(maxsize=256)(_JINJA.from_string)
 
 
 class TextTemplate:
@@ -33,7 +36,7 @@ class TextTemplate:
         try:
             tree = _JINJA.parse(source)
             self.variables = meta.find_undeclared_variables(tree)
-            self._compiled = _JINJA.from_string(source)
+            _compiled(source)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(
                 f"{place}:{error.lineno}: broken template ({first_line(error)}). Correct the Jinja2 there."
@@ -46,7 +49,9 @@ class TextTemplate:
 
     def render(self, values: Mapping[str, str]) -> str:
         try:
-            return self._compiled.render({**self._absent, "prompt": values.get("task_prompt"), **values})
+            return _compiled(self.source).render(
+                {**self._absent, "prompt": values.get("task_prompt"), **values}
+            )
         except Exception as error:  # a template can raise whatever its expressions do
             raise InputError(
                 f"{self._place}: failed on {values['name']} ({first_line(error)}). Correct the template."
@@ -87,6 +92,9 @@ class OutputTemplate(TextTemplate):
         super().__init__(source, str(path), {*variables, "Answer"})
         if "Answer" not in self.variables:
             raise InputError(f"{path}: this output template would lose the answer. Add {{{{Answer}}}} to it.")
+
+    def wrap(self, row: Row, answer: str) -> str:
+        return self.render({**row.text_fields, "name": row.name, "language": row.language, "Answer": answer})
 
 
 def _open(name_or_path: StrPath) -> tuple[Path, str, str]:

@@ -1,119 +1,195 @@
 """An interview's output while it is being written: `FILE.partial`, under a lock."""
 
 import glob
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from crossvet.errors import InputError
-from crossvet.files import make_room_for, read_lines, write_lines, writing
+from crossvet.files import write_lines, writing
+from crossvet.records.locks import locked, try_lock
 from crossvet.records.ndjson import parse_row, read_rows, row_line
-from crossvet.records.rows import AnswerRow
+from crossvet.records.rows import AnswerRow, QuestionKey
 
-RowKey = tuple[tuple[str | None, str, str], int]
+RowKey = tuple[QuestionKey, int]
+
+_SYNC_SECONDS = 1.0  # the most that a power cut can lose; a kill loses nothing
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row as it is saved, and as it travels from the process that made it."""
+
+    key: RowKey
+    line: str
+    error: str | None
+
+    @classmethod
+    def of(cls, row: AnswerRow) -> "Entry":
+        return cls((row.question, row.sample), row_line(row), row.error.message if row.error else None)
 
 
 class Journal:
-    """Holds the answers that a run already has. Rows that are errors are asked again."""
+    """Knows which answers a run already has. Rows that are errors are asked again."""
 
-    def __init__(self, path: Path, kept: Iterable[AnswerRow]) -> None:
+    def __init__(self, path: Path, fingerprint: str, fresh: bool) -> None:
         self.path = path
         self.partial = _partial(path)
-        self.lines: dict[RowKey, str] = {
-            (row.question, row.sample): row_line(row) for row in kept if row.finish != "error"
-        }
-        write_lines(self.partial, self.lines.values())
+        self._fingerprint = fingerprint
+        self._offsets: dict[RowKey, int] = {}
+        self._size = 0
+        self._synced = time.monotonic()
+        self._descriptor: int | None = None
+        self._finished: set[RowKey] = set()
+        if not fresh and not self._read_partial():
+            self._finished = {(row.question, row.sample) for row in self._finished_rows()}
 
-    def append(self, rows: Sequence[AnswerRow]) -> None:
-        lines = {(row.question, row.sample): row_line(row) for row in rows}
-        with writing(self.partial), self.partial.open("a", encoding="utf-8", newline="\n") as file:
-            file.writelines(lines.values())
-        self.lines |= lines
+    def __contains__(self, key: RowKey) -> bool:
+        return key in self._offsets or key in self._finished
+
+    def __len__(self) -> int:
+        return len(self._offsets) + len(self._finished)
+
+    def begin(self) -> None:
+        """Call this only if there is something to append. A file that is whole stays untouched."""
+        if self._finished:
+            write_lines(self.partial, map(row_line, self._finished_rows()))
+            self._finished = set()
+            self._read_partial()
+        with writing(self.partial):
+            self._descriptor = os.open(self.partial, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+            os.truncate(self._descriptor, self._size)
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        assert self._descriptor is not None, "begin comes first"
+        unwritten = "".join(entry.line for entry in entries).encode()
+        with writing(self.partial):
+            while unwritten:
+                unwritten = unwritten[os.write(self._descriptor, unwritten) :]
+            if time.monotonic() - self._synced > _SYNC_SECONDS:
+                os.fsync(self._descriptor)
+                self._synced = time.monotonic()
+        for entry in entries:
+            self._offsets[entry.key] = self._size
+            self._size += len(entry.line)  # a row's line is ASCII
 
     def finish(self, order: Iterable[RowKey]) -> None:
-        write_lines(self.path, (self.lines[key] for key in order if key in self.lines))
-        self.partial.unlink()
+        if self._offsets:
+            write_lines(self.path, self._lines(order), durable=True)
+        self.partial.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            if not self._size:
+                self.partial.unlink(missing_ok=True)
+
+    def _lines(self, order: Iterable[RowKey]) -> Iterator[str]:
+        with self.partial.open("rb") as file:
+            for key in order:
+                if key in self._offsets:
+                    file.seek(self._offsets[key])
+                    yield file.readline().decode()
+
+    def _read_partial(self) -> bool:
+        """Whether it holds any row. A line that a kill, a full disk or a power cut tore is left out."""
+        offset, is_foreign = 0, False
+        for line, row in _partial_rows(self.partial):
+            if row is None:
+                is_foreign |= line.endswith(b"\n") and b"\0" not in line
+            else:
+                self._check(row, self.partial)
+                self._size = offset + len(line)
+                if row.finish != "error":
+                    self._offsets[row.question, row.sample] = offset
+            offset += len(line)
+        if is_foreign and not self._size:
+            raise _another_run(self.partial)
+        return bool(self._size)
+
+    def _finished_rows(self) -> Iterator[AnswerRow]:
+        if not self.path.exists() or not self.path.stat().st_size:
+            return
+        try:
+            for row in read_rows(self.path, AnswerRow):
+                self._check(row, self.path)
+                if row.finish != "error":
+                    yield row
+        except InputError as error:
+            refusal = _another_run(self.path)
+            raise InputError("\n".join(dict.fromkeys(map(str, (refusal, error))))) from error
+
+    def _check(self, row: AnswerRow, source: Path) -> None:
+        if _fingerprint(row) != self._fingerprint:
+            raise _another_run(source)
 
 
 @contextmanager
 def journal_at(path: Path, fingerprint: str, fresh: bool) -> Iterator[Journal]:
-    with ExitStack() as stack:
-        if not _lock(path, stack):
-            raise InputError(f"Another process is writing {path}. Wait for it, or choose another --output.")
-        yield from _open(path, [] if fresh else _earlier_rows(path, fingerprint))
+    with locked(path), closing(Journal(path, fingerprint, fresh)) as journal:
+        yield journal
 
 
 @contextmanager
-def journal_named(folder: Path, stem: str, fingerprint: str, fresh: bool) -> Iterator[Journal]:
-    """Goes on with this run's unfinished file if there is one, and otherwise takes an unused name."""
-    unfinished = [] if fresh else sorted(folder.glob(f"{glob.escape(stem)}_*.ndjson.partial"))
-    for path in (partial.with_suffix("") for partial in unfinished):
+def journal_named(
+    folder: Path, stem: str, fingerprint: str, fresh: bool, keep_finished: bool
+) -> Iterator[Journal]:
+    """Goes on with this run's unfinished file, or its newest finished one, or else takes an unused name."""
+    pattern = f"{glob.escape(stem)}_*.ndjson"
+    unfinished = [partial.with_suffix("") for partial in sorted(folder.glob(f"{pattern}.partial"))]
+    finished = sorted(folder.glob(pattern), reverse=True) if keep_finished else []
+    own = [] if fresh else [path for path in unfinished + finished if _first_fingerprint(path) == fingerprint]
+    for path in own:
         with ExitStack() as stack:
-            if _lock(path, stack) and (rows := _rows_if_same_run(path, fingerprint)):
-                yield from _open(path, rows)
-                return
-    for path in (folder / f"{stem}_{second}.ndjson" for second in count(int(time.time()))):
-        with ExitStack() as stack:
-            if _lock(path, stack) and not path.exists() and not _partial(path).exists():
-                yield from _open(path, [])
+            if keep_finished:
+                stack.enter_context(locked(path))
+            if keep_finished or try_lock(path, stack):
+                yield stack.enter_context(closing(Journal(path, fingerprint, fresh=False)))
                 return
 
-
-def _open(path: Path, kept: Iterable[AnswerRow]) -> Iterator[Journal]:
-    journal = Journal(path, kept)
-    try:
-        yield journal
-    finally:
-        if not journal.lines:
-            journal.partial.unlink(missing_ok=True)
+    # A run that was killed before its first answer leaves a name that nobody would go on with.
+    left_empty = (path for path in unfinished if _is_unused(path))
+    timed = (folder / f"{stem}_{second}.ndjson" for second in count(int(time.time())))
+    for names in (left_empty, timed):
+        for path in names:
+            with ExitStack() as stack:
+                if _is_unused(path) and try_lock(path, stack) and _is_unused(path):
+                    yield stack.enter_context(closing(Journal(path, fingerprint, fresh=True)))
+                    return
 
 
 def _partial(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
 
 
-def _lock(path: Path, stack: ExitStack) -> bool:
-    make_room_for(path)
-    lock_file = path.with_name(f".{path.name}.lock")
-    try:
-        stack.enter_context(FileLock(lock_file, blocking=False))
-    except Timeout:
-        return False
-    stack.callback(_remove, lock_file)
-    return True
+def _is_unused(path: Path) -> bool:
+    return not path.exists() and not any(line.endswith(b"\n") for line, _ in _partial_rows(_partial(path)))
 
 
-def _remove(lock_file: Path) -> None:
-    with suppress(OSError):  # Windows cannot remove a file that is open, and does so on release
-        lock_file.unlink()
+def _partial_rows(partial: Path) -> Iterator[tuple[bytes, AnswerRow | None]]:
+    with suppress(FileNotFoundError), partial.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            row = None
+            if line.endswith(b"\n"):
+                with suppress(InputError, UnicodeDecodeError):
+                    row = parse_row(line.decode(), AnswerRow, partial, number)
+            yield line, row
 
 
-def _rows_if_same_run(path: Path, fingerprint: str) -> list[AnswerRow]:
-    try:
-        return _earlier_rows(path, fingerprint)
-    except InputError:
-        return []
+def _first_fingerprint(path: Path) -> str | None:
+    with suppress(InputError):
+        unfinished = (row for _, row in _partial_rows(_partial(path)) if row)
+        return _fingerprint(next(unfinished, None) or next(read_rows(path, AnswerRow)))
+    return None
 
 
-def _earlier_rows(path: Path, fingerprint: str) -> list[AnswerRow]:
-    partial = _partial(path)
-    source = partial if partial.exists() and partial.stat().st_size else path
-    if not source.exists() or not source.stat().st_size:
-        return []
-    refusal = f"{source} holds another run. Choose another --output, or replace it with --fresh."
-    try:
-        if source == path:
-            rows = list(read_rows(path, AnswerRow))
-        else:
-            # A line without its newline was torn by a kill or a full disk.
-            lines = enumerate(read_lines(partial), start=1)
-            rows = [parse_row(text, AnswerRow, partial, line) for line, text in lines if text.endswith("\n")]
-    except InputError as error:
-        raise InputError(f"{refusal}\n{error}") from error
-    if any(row.run is None or row.run.fingerprint != fingerprint for row in rows):
-        raise InputError(refusal)
-    return rows
+def _fingerprint(row: AnswerRow) -> str | None:
+    return row.run.fingerprint if row.run else None
+
+
+def _another_run(path: Path) -> InputError:
+    return InputError(f"{path} holds another run. Choose another --output, or replace it with --fresh.")

@@ -32,6 +32,8 @@ Cause = Literal[
 ]
 KeyStatus = Literal["native", "emulated", "inert", "approximated", "unsupported"]
 
+QuestionKey = tuple[str | None, str, str]
+
 LANGUAGE_TITLES = {"python": "Python", "javascript": "JavaScript"}
 
 
@@ -117,7 +119,7 @@ class Row(Record):
         return version
 
     @property
-    def question(self) -> tuple[str | None, str, str]:
+    def question(self) -> QuestionKey:
         """With a sample's number, this identifies a row."""
         return self.suite.name if self.suite else None, self.name, self.language
 

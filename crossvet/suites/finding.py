@@ -10,11 +10,18 @@ from crossvet.suites.published import PUBLISHED, obtain
 from crossvet.suites.suite import Suite
 
 
+def _bundled() -> dict[str, Path]:
+    return {file.parent.name: file.parent for file in bundled_folder("crossvet_suites").glob("*/*.yaml")}
+
+
+def suite_names() -> list[str]:
+    return [*_bundled(), *PUBLISHED]
+
+
 def load_suite(name_or_path: StrPath) -> Suite:
     """A known name means that suite wherever you are; write `./junior` for a folder of that name."""
     source = os.fspath(name_or_path)
-    bundled = {file.parent.name: file.parent for file in bundled_folder("crossvet_suites").glob("*/*.yaml")}
-    if source in bundled:
+    if source in (bundled := _bundled()):
         return _read(source, source, bundled[source])
     if source in PUBLISHED:
         return _read(source, source, obtain(PUBLISHED[source]))
@@ -22,7 +29,7 @@ def load_suite(name_or_path: StrPath) -> Suite:
     if not path.exists():
         raise InputError(
             f"{source}: no such suite. Give --interview a path or a suite's name. "
-            f"{suggest(path.name, [*bundled, *PUBLISHED])}"
+            f"{suggest(path.name, suite_names())}"
         )
     name = path.resolve().name if path.is_dir() else plain_name(path).stem
     return _read(name, source, path)

@@ -1,0 +1,62 @@
+"""Turns answer rows into graded rows, on this machine's cores."""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+
+from crossvet import __version__
+from crossvet.grading.grader import Grader
+from crossvet.grading.readiness import choose_tier
+from crossvet.grading.workers import in_order
+from crossvet.observer import Observer
+from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow
+from crossvet.sandbox.pool import Sandbox
+from crossvet.sandbox.program import Tier
+from crossvet.suites.suite import Question, Suite, Task
+
+Item = tuple[AnswerRow, Suite, Question | Task]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the grades of one file share."""
+
+    fingerprint: str
+    rows: int
+    timeout: float | None
+    stopcomment: bool
+    unsafe_no_sandbox: bool
+
+
+Graders = Callable[[Iterable[Item], Rules, Observer], Generator[GradedRow, None, None]]
+"""Gives the rows in the order of the items."""
+
+
+def grade_here(
+    items: Iterable[Item], rules: Rules, observer: Observer, parallel: int | None, tier: Tier | None = None
+) -> Generator[GradedRow, None, None]:
+    """`tier` is for a caller that has already tested the sandbox."""
+    sandbox = Sandbox(tier or choose_tier(rules.unsafe_no_sandbox))
+    if sandbox.tier == "none":
+        observer.warn("There is no sandbox. The answers' code can do whatever you can.")
+    grader = Grader(sandbox, rules.timeout, rules.stopcomment)
+    record = {
+        "fingerprint": rules.fingerprint,
+        "crossvet": __version__,
+        "timeout": rules.timeout,
+        "sandbox": sandbox.tier,
+        "rows": rules.rows,
+    }
+
+    def graded(item: Item) -> GradedRow:
+        row, suite, _ = item
+        fields = dict(vars(grader.grade(*item)))
+        fields["grading"] = {**record, "suite": suite.reference, "error": fields.pop("error")}
+        if fields["base_passed"] is None:
+            del fields["base_passed"]
+        given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
+        observer.advance(1)
+        return GradedRow.model_validate(given | fields)
+
+    with closing(in_order(graded, items, sandbox, parallel)) as rows:
+        yield from rows

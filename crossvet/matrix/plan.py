@@ -1,0 +1,173 @@
+"""A plan file: its keys, and reading it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+
+from crossvet.decoding.params import FIRST_NAMES
+from crossvet.errors import InputError, suggest
+from crossvet.files import StrPath, find_file, invalid, read_yaml
+
+Item = TypeVar("Item")
+
+PlanSource = StrPath | Mapping[str, object]
+AXES = ("model", "runtime", "precision", "params", "template", "suite", "seed")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Several = Annotated[list[Item], BeforeValidator(_listed)]
+Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Selector = Annotated[dict[str, Several[Text]], Field(min_length=1)]
+
+
+def _axis(default: list[object], *names: str) -> Any:
+    return Field(default, validation_alias=AliasChoices(*names), min_length=1, validate_default=True)
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True, protected_namespaces=()
+    )
+
+    @classmethod
+    def first_names(cls) -> dict[str, str]:
+        return {
+            str(alias): name
+            for name, field in cls.model_fields.items()
+            for alias in getattr(field.validation_alias, "choices", [name])
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_each_key(cls, given: object) -> object:
+        if "name" in cls.model_fields and isinstance(given, str | int | float | os.PathLike):
+            return {"name": given}
+        if not isinstance(given, Mapping):
+            return given
+        names, keys = cls.first_names(), {}
+        for key, value in given.items():
+            if (name := names.get(str(key).replace("-", "_"))) is None:
+                raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+            if name in keys:
+                raise ValueError(f"'{name}' is given twice, under two names")
+            keys[name] = value
+        return keys
+
+
+class Settings(_Keys):
+    """May stand at the top of a plan, in a model's entry or in a runtime's. The last of these wins."""
+
+    revision: Text | None = None
+    tokenizer: Text | None = None
+    adapter: Text | None = None
+    dtype: Text = "auto"
+    quant: Text | None = None
+    device: Text | None = None
+    gpusplit: Text | None = None
+    context: Count | None = None
+    batch_size: Count | None = None
+    info: dict[str, JsonValue] = {}
+    base_url: Text | None = None
+    trust_remote_code: bool = False
+    set: dict[str, JsonValue] = {}
+    drop: Several[Text] = []
+    gpus: Amount | None = None
+    cpus: Amount | None = None
+    replicas: Count | None = None
+
+    def under(self, other: "Settings") -> "Settings":
+        given = {key: getattr(other, key) for key in other.model_fields_set & Settings.model_fields.keys()}
+        replaced = {FIRST_NAMES.get(key) for key in other.set}
+        kept = {key: value for key, value in self.set.items() if FIRST_NAMES.get(key, key) not in replaced}
+        return self.model_copy(update=given | {"set": kept | other.set, "drop": self.drop + other.drop})
+
+
+class ModelEntry(Settings):
+    name: Text
+
+
+class RuntimeEntry(Settings):
+    name: Text
+    label: Text | None = None
+    python: Text | None = None
+
+
+class Plan(Settings):
+    title: str | None = None
+    models: Several[ModelEntry] = Field(validation_alias=AliasChoices("models", "model"), min_length=1)
+    runtimes: Several[RuntimeEntry] = _axis(["transformers"], "runtimes", "runtime")
+    precisions: Several[Text | None] = _axis([None], "precisions", "precision")
+    params: Several[Text | dict[str, JsonValue]] = _axis(["greedy"], "params")
+    templates: Several[Text] = _axis(["chat"], "templates", "template")
+    suites: Several[Text] = _axis(["junior"], "suites", "suite", "interview")
+    seeds: Several[Annotated[int, Field(ge=0)] | None] = _axis([None], "seeds", "seed")
+    inputs: Several[Text] = Field([], validation_alias=AliasChoices("inputs", "input"))
+    languages: Several[Text] = Field([], validation_alias=AliasChoices("languages", "language"))
+    templateout: Text | None = None
+    chat: Text | None = None
+    test: Text | None = None
+    limit: Count | None = None
+    iterations: Count = 1
+    strict: bool = False
+    exclude: Several[Selector] = []
+    baseline: Text | Selector | None = None
+    autoscaling: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_source_of_prompts(self) -> "Plan":
+        making = self.model_fields_set & {"templates", "suites", "languages", "chat", "test", "limit"}
+        if self.inputs and making:
+            raise ValueError(f"'{min(making)}' makes prompts, but the inputs already have them")
+        return self
+
+
+class LoadedPlan:
+    """A plan, with the flags that beat it and the folder that its paths start from."""
+
+    def __init__(self, source: PlanSource, overrides: Mapping[str, object] | None = None) -> None:
+        self.place, self._folder = "the plan", None
+        document: object = source
+        if not isinstance(source, Mapping):
+            path = find_file(source, "crossvet_plans", "plan")
+            self.place, self._folder, document = str(path), path.parent, read_yaml(path)
+        if not isinstance(document, Mapping):
+            raise InputError(f"{self.place}: expected keys such as `models:`. See docs/plans.md.")
+        names = Plan.first_names()
+        flags = {names.get(key, key): value for key, value in (overrides or {}).items()}
+        self._overridden = set(flags)
+        settings = {key: flags.pop(key) for key in Settings.model_fields if key in flags}
+        kept = {key: value for key, value in document.items() if names.get(key) not in flags}
+        try:
+            self.flags = Settings.model_validate(settings)
+            self.keys = Plan.model_validate(kept | flags)
+        except ValidationError as error:
+            raise invalid(self.place, error) from error
+
+    def overrides(self, key: str) -> bool:
+        return key in self._overridden
+
+    def path(self, text: str, key: str) -> str:
+        """A path in a plan file starts from that file, if there is such a path, and else from here."""
+        beside = self._folder / text if self._folder and not self.overrides(key) else None
+        return str(beside) if beside and self._folder != Path() and os.path.lexists(beside) else text

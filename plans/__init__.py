@@ -1,0 +1,1 @@
+"""Example plans, found by bare name."""
