@@ -4,13 +4,23 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
 from crossvet.decoding.params import Params
+from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import check_quant, core_claims
 from crossvet.engine.findings import Finding, package_finding
+from crossvet.engine.hub import locate
 from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
+from crossvet.errors import InputError
 
 from .cuda import ctranslate2_finding
 
+OWN_BEAMS = "own_beams"
+"""The `--info` key that chooses CTranslate2's search, which is faster than crossvet's and not exact."""
+
+_COVERAGE = (
+    "CTranslate2's own, by default from one head of the last layer where crossvet's averages them all, "
+    "and added only once its search has ended"
+)
 _FIRST_TOKEN = (
     "counts the prompt except its first token; since models do not write BOS, that shows only on a prompt "
     "without BOS whose first token does not recur"
@@ -51,25 +61,23 @@ class CTranslate2Runtime:
             "repeat_last_n": approximated("CTranslate2 has no window, so the whole context is penalised"),
             "no_repeat_ngram_size": _ngram_ban(params),
             "seed": emulated("CTranslate2 has one generator, so an answer repeats only in the same batch"),
-            "num_beams": native(_BEAM_END, beam_size=params.num_beams, patience=2)
-            if params.beams
-            else native(beam_size=1),
+            "num_beams": native(beam_size=1),
             "length_penalty": native(length_penalty=params.length_penalty),
             "num_return_sequences": native(num_hypotheses=params.num_return_sequences),
         }
         if params.repeat_last_n == 0:
             claims["repeat_last_n"] = emulated("no penalty is sent")
-        if params.beams and params.min_new_tokens:
-            claims["min_new_tokens"] = approximated(
-                "with beams CTranslate2 bans the end token before it normalises",
-                min_length=params.min_new_tokens,
-            )
-        if params.beams and params.samples:
-            claims["do_sample"] = unsupported("crossvet does not sample beams on CTranslate2")
-        return claims
+        if not params.beams:
+            return claims
+        claims |= _coverage_claims(params, target)
+        if target.info.get(OWN_BEAMS) or claims["coverage_penalty"].status == "approximated":
+            return claims | _own_search_claims(params)
+        return claims | search_claims(params, "CTranslate2's own ends by another rule and has no groups")
 
     def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
         check_quant(target, self.name, ("int8", "int16"))
+        if not isinstance(target.info.get(OWN_BEAMS, False), bool):
+            raise InputError(f"--info: '{OWN_BEAMS}' must be true or false. Correct it.")
         require("ctranslate2", "ctranslate2", "transformers")
         from .ctranslate2_engine import CTranslate2Engine
 
@@ -81,6 +89,42 @@ class CTranslate2Runtime:
             import ctranslate2
 
             yield ctranslate2_finding(ctranslate2.get_cuda_device_count())
+
+
+def _own_search_claims(params: Params) -> dict[str, Support]:
+    no_groups = unsupported("CTranslate2's own search, which own_beams and coverage need, has no groups")
+    claims = {
+        "num_beams": approximated(_BEAM_END, beam_size=params.num_beams, patience=2),
+        "num_beam_groups": no_groups,
+        "diversity_penalty": no_groups,
+    }
+    if params.min_new_tokens:
+        claims["min_new_tokens"] = approximated(
+            "with beams CTranslate2 bans the end token before it normalises", min_length=params.min_new_tokens
+        )
+    if params.samples:
+        claims["do_sample"] = unsupported("crossvet does not sample beams on CTranslate2")
+    return claims
+
+
+def _coverage_claims(params: Params, target: Target) -> dict[str, Support]:
+    if not params.penalises_coverage:
+        return dict.fromkeys(("coverage_penalty", "beta"), Support("inert", "beta is 0"))
+    if _is_decoder_only(target):
+        refusal = "CTranslate2 has it for encoder-decoder models only; --runtime transformers has it for all"
+        return dict.fromkeys(("coverage_penalty", "beta"), unsupported(refusal))
+    return {
+        "coverage_penalty": approximated(f"{_COVERAGE}; for encoder-decoder models only"),
+        "beta": approximated("it weighs that coverage", coverage_penalty=params.beta),
+    }
+
+
+def _is_decoder_only(target: Target) -> bool:
+    """False if there is no model to look at. Opening the engine says why."""
+    try:
+        return bool(target.model) and not locate(target.model, target.revision).is_encoder_decoder
+    except InputError:
+        return False
 
 
 # Unless the prompt is part of the result, CTranslate2's penalties skip as much of it as the batch's

@@ -1,4 +1,4 @@
-"""Loads a CTranslate2 model and runs batches through its `Generator`."""
+"""Loads a CTranslate2 model and runs batches through its `Generator` or `Translator`."""
 
 import os
 import queue
@@ -11,9 +11,11 @@ from typing import Any
 import ctranslate2
 import psutil
 
+from crossvet.decoding.beams import NextTokens
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, choose_device
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
@@ -21,18 +23,28 @@ from crossvet.engine.protocol import Completion, Loaded, Request, Target
 from crossvet.errors import InputError
 from crossvet.machine import usable_cores
 
+from .ctranslate2 import OWN_BEAMS
+from .ctranslate2_beams import GeneratorSteps, TranslatorSteps
 from .ctranslate2_conversion import converted
 from .cuda import ctranslate2_finding
 
+_TRANSLATOR_NAMES = {"max_length": "max_decoding_length", "min_length": "min_decoding_length"}
+# Left alone, it searches with two beams, bans an empty answer, and cuts a long prompt short.
+_TRANSLATOR_NEUTRAL = {"beam_size": 1, "min_decoding_length": 0, "max_input_length": 0}
+
 
 class CTranslate2Engine(HubEngine):
+    runs_encoder_decoders = True
+
     def __init__(self, target: Target) -> None:
         gpu_count = ctranslate2.get_cuda_device_count()
         self._device, self._device_index = choose_device(target, gpu_count)
         if self._device == "cuda" and (finding := ctranslate2_finding(gpu_count)).fix:
             raise InputError(f"{finding.found}. {finding.fix}")
         super().__init__(target)
+        self._has_encoder = self.files.is_encoder_decoder
         self._generator: Any = None
+        self._steps: NextTokens | None = None
 
     def load(self) -> Loaded:
         target = self.target
@@ -44,10 +56,14 @@ class CTranslate2Engine(HubEngine):
             "device_index": self._device_index,
             "compute_type": compute_type,
             "intra_threads": _threads(),
-            **target.info,
+            **{key: value for key, value in target.info.items() if key != OWN_BEAMS},
         }
+        kind = ctranslate2.Translator if self._has_encoder else ctranslate2.Generator
         with loading(target.model, "Check that this device has that --dtype and --quant, and --info."):
-            self._generator = ctranslate2.Generator(str(folder), self._device, **options)
+            self._generator = kind(str(folder), self._device, **options)
+        self._steps = (TranslatorSteps if self._has_encoder else GeneratorSteps)(
+            self._generator, self.tokenizer
+        )
         return Loaded(
             device="cpu" if self._device == "cpu" else f"cuda:{self._device_index}",
             dtype=self._generator.compute_type,
@@ -56,6 +72,11 @@ class CTranslate2Engine(HubEngine):
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         params = ledger.params
+        size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
+        if params.beams and "beam_size" not in ledger.arguments and (steps := self._steps):
+            return in_batches(
+                requests, size, lambda batch: search_beams(batch, params, self.vocabulary, steps)
+            )
         arguments = {
             "sampling_topk": 0 if params.samples else 1,
             "include_prompt_in_result": False,
@@ -63,6 +84,8 @@ class CTranslate2Engine(HubEngine):
             "end_token": list(self.tokenizer.end_ids),
             **ledger.arguments,
         }
+        if self._has_encoder:
+            arguments["include_prompt_in_result"] = False
 
         def group(request: Request) -> Hashable:
             length = len(request.token_ids)
@@ -76,11 +99,10 @@ class CTranslate2Engine(HubEngine):
             return length == 1, request.max_new_tokens if params.beams else None
 
         run = self._search if params.beams else self._decode
-        size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
         return in_batches(requests, size, lambda batch: run(batch, arguments), group)
 
     def close(self) -> None:
-        self._generator = None
+        self._generator = self._steps = None
 
     def _call(self, batch: list[Request], arguments: dict[str, Any]) -> Any:
         longest = max(request.max_new_tokens + _forced(request, arguments) for request in batch)
@@ -89,7 +111,11 @@ class CTranslate2Engine(HubEngine):
             limits["min_length"] = min(arguments["min_length"] + _forced(batch[0], arguments), longest)
         ctranslate2.set_random_seed(derive_seed(*(request.seed for request in batch)))
         prompts = [self.tokenizer.pieces(request.token_ids) for request in batch]
-        return self._generator.generate_batch(prompts, **arguments | limits)
+        if not self._has_encoder:
+            return self._generator.generate_batch(prompts, **arguments | limits)
+        renamed = {_TRANSLATOR_NAMES.get(name, name): value for name, value in (arguments | limits).items()}
+        del renamed["include_prompt_in_result"]
+        return self._generator.translate_batch(prompts, **_TRANSLATOR_NEUTRAL | renamed)
 
     def _decode(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
         """`generate_batch` returns only when all are done, so answers leave through its callback."""
@@ -123,7 +149,11 @@ class CTranslate2Engine(HubEngine):
         results = self._call(batch, arguments)
         seconds = time.monotonic() - started
         for request, result in zip(batch, results, strict=True):
-            beams = result.sequences_ids
+            beams = (
+                list(map(self.tokenizer.ids, result.hypotheses))
+                if self._has_encoder
+                else result.sequences_ids
+            )
             if arguments["include_prompt_in_result"]:
                 beams = [self._without_prompt(beam, request) for beam in beams]
             yield Completion(request, beams, seconds)

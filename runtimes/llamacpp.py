@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
 from crossvet.decoding.params import Params
+from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import check_info, core_claims
 from crossvet.engine.findings import Finding
 from crossvet.engine.protocol import Engine, Target
@@ -37,6 +38,14 @@ class LlamaCppRuntime:
             "no_repeat_ngram_size": by_bias,
             "seed": native("each request has its own, so an answer repeats alone in float32"),
         }
+        if params.beams:
+            claims |= search_claims(params, "llama-server has none")
+            if not target.tokenizer:
+                claims["diversity_penalty"] = emulated(
+                    "in crossvet's beam search; the server does not name its pad token, so without "
+                    "--tokenizer a group that is done counts as choosing the end token"
+                )
+            return claims
         if llamacpp_fields.uses_mirostat(params):
             no_pause = unsupported(
                 "it takes several requests, and Mirostat would forget its state between them"

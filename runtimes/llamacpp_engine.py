@@ -9,19 +9,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from crossvet.decoding.beams import Vocabulary
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import Params
 from crossvet.decoding.penalties import banned_by_ngrams, deductions
 from crossvet.decoding.seeds import derive_seed
-from crossvet.engine.batching import side_by_side
-from crossvet.engine.common import choose_device, gpu_shares
+from crossvet.engine.batching import in_batches, side_by_side
+from crossvet.engine.beam_search import search_beams
+from crossvet.engine.common import choose_device, encoder_decoder_refusal, gpu_shares
 from crossvet.engine.http import RequestFailed, Server, parse_address
 from crossvet.engine.hub import locate
 from crossvet.engine.protocol import Completion, Loaded, Request, Target, Tokenizer
 from crossvet.engine.tokenizer import HubTokenizer
 
 from . import llamacpp_fields
-from .llamacpp_model import Gguf
+from .llamacpp_beams import ServerSteps
+from .llamacpp_model import Gguf, has_encoder
 from .llamacpp_server import KEY_VARIABLE, Executable, OwnServer
 from .llamacpp_tokenizer import ServerTokenizer, end_ids_of
 
@@ -73,6 +76,8 @@ class LlamaCppEngine:
         return Loaded(device, dtype, {"llama.cpp": self._properties.get("build_info", "")})
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        if ledger.params.beams:
+            return self._search(requests, ledger.params)
         fields = {**llamacpp_fields.neutral(ledger.params), **ledger.arguments, "return_tokens": True}
         if fields["repeat_last_n"] < 0:
             fields["repeat_last_n"] = self.context
@@ -108,9 +113,11 @@ class LlamaCppEngine:
         return self._server.fetch("/props")
 
     def _arguments(self) -> list[str]:
-        target = self._target
+        target, path = self._target, self._model.download()
+        if has_encoder(path):
+            raise encoder_decoder_refusal(target.model)
         # The host's cache of prompts would take up to 8 GiB, to no gain here.
-        arguments = ["--model", self._model.download(), "--cache-ram", "0"]
+        arguments = ["--model", path, "--cache-ram", "0"]
         if cache_type := _CACHE_TYPES.get(target.dtype, "f32" if self._device == "cpu" else None):
             arguments += ["--cache-type-k", cache_type, "--cache-type-v", cache_type]
         if cache_type == "f32":
@@ -126,6 +133,28 @@ class LlamaCppEngine:
         if self._adapter:
             arguments += ["--lora", self._adapter.download()]
         return [*arguments, *map(str, target.info.get("args", []))]
+
+    def _search(self, requests: Sequence[Request], params: Params) -> Iterator[Completion]:
+        tokenizer, slots = self.tokenizer, self._properties["total_slots"]
+        slots = min(self._target.batch_size or slots, slots)
+        if isinstance(tokenizer, HubTokenizer):
+            pad_id = tokenizer.pad_id
+        else:
+            ends = tokenizer.encode(self._properties.get("eos_token", ""))
+            pad_id = next((token for token in reversed(ends) if token in tokenizer.end_ids), None)
+        vocabulary = Vocabulary(tokenizer.end_ids, pad_id)
+        steps = ServerSteps(self._server, slots, whole_token=tokenizer.encode("a")[-1])
+
+        def run(batch: list[Request]) -> Iterator[Completion]:
+            waiting = dict.fromkeys(batch)
+            try:
+                for completion in search_beams(batch, params, vocabulary, steps):
+                    del waiting[completion.request]
+                    yield completion
+            except RequestFailed as error:
+                yield from (Completion(request, error=error.failure) for request in waiting)
+
+        return in_batches(requests, max(slots // params.num_beams, 1), run)
 
     def _ask(self, request: Request, params: Params, fields: Mapping[str, Any]) -> Completion:
         started, end_ids = time.monotonic(), self.tokenizer.end_ids

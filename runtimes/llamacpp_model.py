@@ -11,6 +11,9 @@ from crossvet.errors import InputError
 _LATER_SHARD = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$")
 _FIRST_SHARD = re.compile(r"-00001(-of-\d{5}\.gguf)$")
 
+# The key, the type and length of its value, and the one family of encoder-decoders that llama.cpp knows.
+_T5 = re.compile(rb"general\.architecture.{12}t5", re.DOTALL)
+
 
 @dataclass(frozen=True)
 class Gguf:
@@ -57,6 +60,11 @@ class Gguf:
                     self.file,
                 )
             )
+
+
+def has_encoder(path: str) -> bool:
+    with Path(path).open("rb") as file:
+        return bool(_T5.search(file.read(4096)))  # converters write the architecture first
 
 
 def choose(model: str, names: Sequence[str], quant: str | None) -> str:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from crossvet.decoding.ledger import Ledger, Support, emulated, native
+from crossvet.decoding.ledger import Ledger, Support, emulated, native, unsupported
 from crossvet.decoding.params import Params
+from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import check_quant, core_claims
 from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
@@ -20,7 +21,7 @@ class TransformersRuntime:
     )
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
-        return {
+        claims = {
             **core_claims(params),
             "max_new_tokens": native(max_new_tokens=params.max_new_tokens),
             "min_new_tokens": native(min_new_tokens=params.min_new_tokens),
@@ -41,6 +42,17 @@ class TransformersRuntime:
             "length_penalty": native(length_penalty=params.length_penalty),
             "num_return_sequences": native(num_return_sequences=params.num_return_sequences),
         }
+        if not params.beams:
+            return claims
+        if params.samples:
+            keys = ("num_beam_groups", "diversity_penalty", "coverage_penalty", "beta")
+            return claims | dict.fromkeys(keys, unsupported("sampled beams cannot have it"))
+        coverage = emulated("from the last layer's attention, averaged over its heads")
+        claims |= {"coverage_penalty": coverage, "beta": coverage}
+        if params.num_beam_groups > 1 or params.penalises_coverage or params.has_stops:
+            return claims | search_claims(params, "transformers' own has no groups, coverage or such stops")
+        streams = "under --stream, crossvet's search finds the same beams in its place"
+        return claims | {"num_beams": native(streams, num_beams=params.num_beams)}
 
     def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
         check_quant(target, self.name, ("int8", "nf4", "fp4"))

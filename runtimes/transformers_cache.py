@@ -54,6 +54,8 @@ def keep_rows(cache: Any, rows: list[int]) -> Any:
     None if `generate` cannot go on from this kind of cache, as from a state-space model's. The model then
     reads its text again.
     """
+    if isinstance(cache, transformers.EncoderDecoderCache):
+        return follow_beams(cache, rows)
     known = (_RoomyLayer, transformers.DynamicLayer, transformers.cache_utils.DynamicSlidingWindowLayer)
     if type(cache) is not transformers.DynamicCache or any(
         type(layer) not in known for layer in cache.layers
@@ -64,4 +66,12 @@ def keep_rows(cache: Any, rows: list[int]) -> Any:
         for layer in cache.layers
     ]
     cache.reorder_cache(torch.tensor(rows))
+    return cache
+
+
+def follow_beams(cache: Any, parents: list[int]) -> Any:
+    """The cache with a row for each of these, or None if it cannot be reordered."""
+    if not isinstance(cache, transformers.Cache):
+        return None
+    cache.reorder_cache(torch.tensor(parents))
     return cache

@@ -10,13 +10,16 @@ import transformers
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.logits import Logits
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, choose_device, gpu_shares
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
 from crossvet.errors import InputError
 
+from .transformers_beams import TransformersSteps
 from .transformers_cache import keep_rows
+from .transformers_inputs import layout_of
 from .transformers_logits import Penalties, SeededDraw
 
 _BEAM_ARGUMENTS = ("num_beams", "length_penalty", "num_return_sequences")
@@ -24,6 +27,8 @@ _SAMPLING_ARGUMENTS = ("temperature", "top_k", "top_p", "min_p")
 
 
 class TransformersEngine(HubEngine):
+    runs_encoder_decoders = True
+
     def __init__(self, target: Target) -> None:
         gpu_count, self._shares = torch.cuda.device_count(), gpu_shares(target)
         kind, index = choose_device(target, gpu_count)
@@ -45,8 +50,9 @@ class TransformersEngine(HubEngine):
             options |= {"device_map": "auto", "max_memory": memory}
         if target.quant:
             options["quantization_config"] = _quantisation(target.quant, dtype)
-        with loading(target.model, "Check that it is a causal language model for transformers, and --info."):
-            self._model = transformers.AutoModelForCausalLM.from_pretrained(
+        kind = "AutoModelForSeq2SeqLM" if self.files.is_encoder_decoder else "AutoModelForCausalLM"
+        with loading(target.model, "Check that it is a model for transformers that writes text, and --info."):
+            self._model = getattr(transformers, kind).from_pretrained(
                 self.files.name,
                 revision=self.files.commit,
                 trust_remote_code=target.trust_remote_code,
@@ -56,7 +62,11 @@ class TransformersEngine(HubEngine):
             with loading(str(target.adapter), "Check that it is a LoRA adapter for this model."):
                 self._model.load_adapter(adapter)
         # `generate` fills in whatever a call leaves out from the model's own generation_config.json.
-        self._model.generation_config = transformers.GenerationConfig()
+        own = self._model.generation_config
+        start = own.bos_token_id if own.decoder_start_token_id is None else own.decoder_start_token_id
+        self._model.generation_config = transformers.GenerationConfig(
+            decoder_start_token_id=start if self.files.is_encoder_decoder else None
+        )
         return Loaded(
             device=str(self._model.device),
             dtype="_".join(filter(None, (target.quant, str(self._model.dtype).removeprefix("torch.")))),
@@ -70,14 +80,23 @@ class TransformersEngine(HubEngine):
             return in_batches(requests, size, lambda batch: self._decode(batch, ledger))
         # Sampled beams draw from torch's one global generator, so each prompt needs it to itself.
         size = 1 if params.samples else max(size // params.num_beams, 1)
+        # Its own search shows no token before the end.
+        is_watched = not params.samples and any(request.watcher.is_needed for request in requests)
+        if is_watched or "num_beams" not in ledger.arguments:
+            return in_batches(requests, size, lambda batch: self._step(batch, ledger))
         return in_batches(
             requests, size, lambda batch: self._search(batch, ledger), lambda request: request.max_new_tokens
         )
 
     @torch.inference_mode()
     def logits(self, token_ids: Sequence[int]) -> Logits:
-        ids = torch.tensor([token_ids], device=self._model.device)
-        logits: Logits = self._model(ids).logits[0, -1].float().cpu().numpy()
+        split = len(token_ids)
+        if self.files.is_encoder_decoder:  # an end token closes the prompt, and the output has none yet
+            ends = (at for at, token in enumerate(token_ids, start=1) if token in self.tokenizer.end_ids)
+            split = max(ends, default=split)
+        prompts = [tuple(token_ids[:split])]
+        inputs = layout_of(self._model, prompts).inputs(prompts, [token_ids[split:]])
+        logits: Logits = self._model(**inputs).logits[0, -1].float().cpu().numpy()
         return logits
 
     def close(self) -> None:
@@ -87,7 +106,7 @@ class TransformersEngine(HubEngine):
     def _decode(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
         """`generate` carries finished rows to the end of a batch, so pause it and go on without them."""
         started = time.monotonic()
-        width = len(batch[0].token_ids)
+        layout = layout_of(self._model, (request.token_ids for request in batch))
         answers: dict[Request, list[int]] = {request: [] for request in batch}
         generators = {
             request: torch.Generator(self._model.device).manual_seed(request.seed) for request in batch
@@ -95,12 +114,12 @@ class TransformersEngine(HubEngine):
         cache = None
         while answers:
             live = list(answers)
-            processors: list[Any] = [Penalties(ledger, live, width, self.tokenizer.end_ids)]
+            processors: list[Any] = [Penalties(ledger, live, layout, self.tokenizer.end_ids)]
             if ledger.params.samples:
                 processors.append(SeededDraw(ledger, [generators[request] for request in live]))
             step = _UntilOneEnds(answers, processors)
             output = self._model.generate(
-                **self._inputs(live, width, list(answers.values())),
+                **layout.inputs([request.token_ids for request in live], list(answers.values())),
                 **({} if cache is None else {"cache": cache}),
                 do_sample=False,  # SeededDraw leaves one token standing
                 # The first call only reads the prompts, and makes the kind of cache that the model needs.
@@ -119,7 +138,8 @@ class TransformersEngine(HubEngine):
     def _search(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
         started = time.monotonic()
         params, end_ids = ledger.params, list(self.tokenizer.end_ids)
-        width = len(batch[0].token_ids)
+        prompts = [request.token_ids for request in batch]
+        layout = layout_of(self._model, prompts)
         names = (*_BEAM_ARGUMENTS, *_SAMPLING_ARGUMENTS)
         arguments = {name: value for name, value in ledger.arguments.items() if name in names}
         if params.samples:
@@ -127,29 +147,22 @@ class TransformersEngine(HubEngine):
             arguments.setdefault("top_k", 0)  # or transformers takes 50
         beams = [request for request in batch for _ in range(params.num_beams)]
         sequences = self._model.generate(
-            **self._inputs(batch, width, [[] for _ in batch]),
+            **layout.inputs(prompts, [[] for _ in batch]),
             **arguments,
             do_sample=params.samples,
             max_new_tokens=batch[0].max_new_tokens,
             eos_token_id=end_ids or None,
             pad_token_id=end_ids[0] if end_ids else None,
-            logits_processor=[Penalties(ledger, beams, width, end_ids)],
+            logits_processor=[Penalties(ledger, beams, layout, end_ids)],
         )
         seconds = time.monotonic() - started
         for request, found in zip(batch, sequences.split(params.num_return_sequences), strict=True):
-            yield Completion(request, found[:, width:].tolist(), seconds)
+            yield Completion(request, found[:, layout.width :].tolist(), seconds)
 
-    def _inputs(self, batch: list[Request], width: int, answers: list[list[int]]) -> dict[str, torch.Tensor]:
-        ids, mask = [], []
-        for request, answer in zip(batch, answers, strict=True):
-            tokens, padding = [*request.token_ids, *answer], width - len(request.token_ids)
-            ids.append([tokens[0]] * padding + tokens)
-            mask.append([0] * padding + [1] * len(tokens))
-        device = self._model.device
-        return {
-            "input_ids": torch.tensor(ids, device=device),
-            "attention_mask": torch.tensor(mask, device=device),
-        }
+    def _step(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
+        params, prompts = ledger.params, [request.token_ids for request in batch]
+        steps = TransformersSteps(self._model, prompts, params.penalises_coverage)
+        return search_beams(batch, params, self.vocabulary, steps)
 
 
 def _quantisation(quant: str, dtype: str) -> Any:

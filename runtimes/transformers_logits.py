@@ -8,14 +8,18 @@ import transformers
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.protocol import Request
 
+from .transformers_inputs import Layout
+
 
 class Penalties:
     """Works row by row, because transformers would count a row's padding as repeated tokens."""
 
-    def __init__(self, ledger: Ledger, rows: Sequence[Request], width: int, end_ids: Collection[int]) -> None:
+    def __init__(
+        self, ledger: Ledger, rows: Sequence[Request], layout: Layout, end_ids: Collection[int]
+    ) -> None:
         sent, self._params = ledger.arguments, ledger.params
-        self._starts = [width - len(request.token_ids) for request in rows]
-        self._width = width
+        self._starts = [layout.start(request.token_ids) for request in rows]
+        self._width = layout.width
         self._end_ids = list(end_ids)
         self._shortest = sent.get("min_new_tokens", 0)
         penalty, ngram_size = sent.get("repetition_penalty", 1.0), sent.get("no_repeat_ngram_size", 0)

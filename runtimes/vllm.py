@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from crossvet.decoding.beams import only_lowers_scores
-from crossvet.decoding.ledger import Ledger, Support, emulated, native, unsupported
+from crossvet.decoding.ledger import Ledger, Support, emulated, native
 from crossvet.decoding.params import Params
+from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import core_claims
 from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
@@ -30,7 +30,9 @@ class VllmRuntime:
             "seed": native("each request has its own, so an answer repeats alone in float32"),
         }
         if params.beams:
-            return claims | _beam_claims(params)
+            return claims | search_claims(
+                params, "vLLM's own counts the prompt in a beam's length and has no groups or penalties"
+            )
         in_processor = emulated("by crossvet's logits processor")
         return claims | dict.fromkeys(processor_keys(params), in_processor)
 
@@ -81,21 +83,3 @@ def processor_keys(params: Params) -> list[str]:
     if params.repeat_last_n >= 0 and params.repetition_penalty != 1:
         return [*keys, "repetition_penalty", "repeat_last_n"]
     return keys
-
-
-def _beam_claims(params: Params) -> dict[str, Support]:
-    search = emulated(
-        "crossvet searches over vLLM's log-probabilities, since vLLM's own search counts the prompt in a "
-        "beam's length and has no penalties"
-    )
-    penalty = (
-        search if only_lowers_scores(params) else unsupported("with beams, a penalty may not favour repeats")
-    )
-    return {
-        **dict.fromkeys(("num_beams", "length_penalty", "num_return_sequences"), search),
-        **dict.fromkeys(
-            ("max_new_tokens", "min_new_tokens", "no_repeat_ngram_size"), emulated("in that search")
-        ),
-        **dict.fromkeys(PENALTIES, penalty),
-        "do_sample": unsupported("crossvet does not sample beams on vLLM") if params.samples else search,
-    }

@@ -14,9 +14,10 @@ from vllm.lora.request import LoRARequest
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
 
-from crossvet.decoding.beams import BeamSearch
+from crossvet.decoding.beams import Likeliest, Query
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, gpu_shares
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
@@ -64,7 +65,11 @@ class VllmEngine(HubEngine):
         if not ledger.params.beams:
             return self._decode(requests, ledger)
         size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // ledger.params.num_beams, 1)
-        return in_batches(requests, size, lambda batch: self._search(batch, ledger))
+        return in_batches(
+            requests,
+            size,
+            lambda batch: search_beams(batch, ledger.params, self.vocabulary, self._next_tokens),
+        )
 
     def close(self) -> None:
         if "_llm" in vars(self):
@@ -151,37 +156,19 @@ class VllmEngine(HubEngine):
         finally:
             engine.abort_request(list(flights))
 
-    def _search(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
-        started, vocabulary = time.monotonic(), self._llm.model_config.get_vocab_size()
-        searches = {
-            request: BeamSearch(
-                request.token_ids, request.max_new_tokens, ledger.params, self.tokenizer.end_ids
-            )
-            for request in batch
-        }
-        while searches:
-            asked = {request: search.queries for request, search in searches.items()}
-            queries = [query for each in asked.values() for query in each]
-            outputs = iter(
-                self._llm.generate(
-                    [{"prompt_token_ids": query.tokens} for query in queries],
-                    [
-                        vllm.SamplingParams(
-                            temperature=0,
-                            max_tokens=1,
-                            logprobs=min(query.count, vocabulary),
-                            detokenize=False,
-                        )
-                        for query in queries
-                    ],
-                    lora_request=self._lora,
-                    use_tqdm=False,
+    def _next_tokens(self, queries: Sequence[Query], /) -> list[Likeliest]:
+        """Each is a request for one token, and vLLM's prefix cache has all but the end of it."""
+        most = self._llm.model_config.get_vocab_size()
+        outputs = self._llm.generate(
+            [{"prompt_token_ids": [*query.prompt, *query.output]} for query in queries],
+            [
+                vllm.SamplingParams(
+                    temperature=0, max_tokens=1, logprobs=min(query.count, most), detokenize=False
                 )
-            )
-            for request, own in asked.items():
-                lists = (next(outputs).outputs[0].logprobs[0] for _ in own)
-                searches[request].advance(
-                    [{token: each.logprob for token, each in top.items()} for top in lists]
-                )
-                if not searches[request].queries:
-                    yield Completion(request, searches.pop(request).best, time.monotonic() - started)
+                for query in queries
+            ],
+            lora_request=self._lora,
+            use_tqdm=False,
+        )
+        lists = (output.outputs[0].logprobs[0] for output in outputs)
+        return [Likeliest({token: each.logprob for token, each in top.items()}) for top in lists]

@@ -107,3 +107,10 @@ def gpt2(tmp_path_factory):
     from tiny_models import make_gpt2
 
     return make_gpt2(tmp_path_factory.mktemp("models") / "gpt2")
+
+
+@pytest.fixture(scope="session")
+def t5(tmp_path_factory):
+    from tiny_models import make_t5
+
+    return make_t5(tmp_path_factory.mktemp("models") / "t5")

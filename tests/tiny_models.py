@@ -86,6 +86,48 @@ def make_gpt2(folder):
     return _save(folder, transformers.GPT2LMHeadModel, config, tokenizer, 0)
 
 
+def make_t5(folder):
+    """An encoder-decoder. Its tokenizer closes a text with the end token, and has no BOS."""
+    core = Tokenizer(models.BPE(unk_token="<unk>"))
+    core.pre_tokenizer = pre_tokenizers.Metaspace()
+    core.decoder = decoders.Metaspace()
+    specials = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    core.train_from_iterator(
+        [TEXT],
+        trainers.BpeTrainer(
+            vocab_size=160,
+            special_tokens=list(specials.values()),
+            initial_alphabet=["\n", *map(chr, range(33, 127))],
+            show_progress=False,
+        ),
+    )
+    core.post_processor = processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 1)])
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, **specials)
+    config = transformers.T5Config(
+        vocab_size=len(tokenizer),
+        d_model=64,
+        d_kv=16,
+        d_ff=64,
+        num_layers=2,
+        num_heads=4,
+        decoder_start_token_id=0,
+        n_positions=256,
+    )
+    torch.manual_seed(0)
+    model = transformers.T5ForConditionalGeneration(config)
+    # As it starts out, it would only repeat the token that it is given.
+    for name, weight in model.named_parameters():
+        if name.endswith(("Attention.q.weight", "o.weight")):
+            weight.data *= 3
+    norm = model.decoder.final_layer_norm.weight.data
+    norm *= 2 * torch.randn_like(norm)
+    model.shared.weight.data[0] *= 0.1
+    model.shared.weight.data[1] *= 1.3
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
 def _save(folder, kind, config, tokenizer, seed):
     torch.manual_seed(seed)
     model = kind(config)
@@ -121,8 +163,9 @@ def make_lora(model, folder):
 
 @cache
 def load(model):
-    network = transformers.AutoModelForCausalLM.from_pretrained(model, dtype="float32")
-    return network, transformers.AutoTokenizer.from_pretrained(model)
+    has_encoder = transformers.AutoConfig.from_pretrained(model).is_encoder_decoder
+    kind = transformers.AutoModelForSeq2SeqLM if has_encoder else transformers.AutoModelForCausalLM
+    return kind.from_pretrained(model, dtype="float32"), transformers.AutoTokenizer.from_pretrained(model)
 
 
 def plain_transformers(model, prompt, **arguments):
@@ -134,7 +177,7 @@ def plain_transformers(model, prompt, **arguments):
         inputs = tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_tensors="pt")
     output = network.generate(**inputs, do_sample=False, **arguments)
     end = network.generation_config.eos_token_id
-    sequences = output[:, inputs["input_ids"].shape[1] :].tolist()
+    sequences = output[:, 1 if network.config.is_encoder_decoder else inputs["input_ids"].shape[1] :].tolist()
     return [tokens[: tokens.index(end)] if end in tokens else tokens for tokens in sequences]
 
 

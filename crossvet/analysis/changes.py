@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from crossvet.analysis.marks import Item
 from crossvet.analysis.runs import items_of, prompt_of
+from crossvet.decoding.beams import shared_length
 from crossvet.records.rows import AnswerRow, GradedRow
 
 ChangeCause = Literal[
@@ -44,11 +45,6 @@ class Change:
     def to_json(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if name not in ("a", "b")}
         return {**fields, "points": self.points, "excerpts": self.excerpts}
-
-
-def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
-    parted = (index for index, pair in enumerate(zip(a, b, strict=False)) if pair[0] != pair[1])
-    return next(parted, min(len(a), len(b)))
 
 
 def written(row: AnswerRow) -> str:

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from crossvet.analysis.changes import Change, shared_length, written
+from crossvet.analysis.changes import Change, written
 from crossvet.analysis.parting import Finding, Side, explain
 from crossvet.analysis.settings import Setting, Settings, params_of
+from crossvet.decoding.beams import shared_length
 from crossvet.decoding.logits import log_softmax
 from crossvet.decoding.params import Params
 from crossvet.engine.protocol import Engine, GivesLogits, Target, Tokenizer
 from crossvet.engine.registry import find_runtime
+from crossvet.engine.tokenizer import feeds_an_encoder
 from crossvet.errors import CrossvetError, InputError, first_line
 from crossvet.files import digest
 from crossvet.interviewing.setup import checked_target
@@ -143,7 +145,8 @@ def _replay(change: Change, settings: Sequence[Settings], engine: Engine) -> Rep
         Candidate(token, tokenizer.decode([token]), round(float(logprobs[token]), 4))
         for token in (first, second, *map(int, np.argsort(-logprobs)[:_SHOWN]))
     )
-    return Replay(a, b, likeliest, explain(logits, prompt, output, tokenizer.end_ids, sides))
+    penalised = [] if feeds_an_encoder(tokenizer) else prompt
+    return Replay(a, b, likeliest, explain(logits, penalised, output, tokenizer.end_ids, sides))
 
 
 def _prompt(row: AnswerRow, params: Params, tokenizer: Tokenizer) -> str | None:

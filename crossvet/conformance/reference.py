@@ -1,6 +1,7 @@
 """What the keys mean, computed slowly and directly. It shares no code with any runtime."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import transformers
@@ -9,15 +10,18 @@ from crossvet.decoding.params import Params
 from crossvet.files import StrPath
 from crossvet.records.rows import Prompt
 
+Scored = tuple[float, list[int]]
+
 
 class Reference:
     def __init__(self, model: StrPath) -> None:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-        self._model = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+        self._has_encoder = transformers.AutoConfig.from_pretrained(model).is_encoder_decoder
+        kind = transformers.AutoModelForSeq2SeqLM if self._has_encoder else transformers.AutoModelForCausalLM
+        self._model = kind.from_pretrained(model, dtype=torch.float32, attn_implementation="eager")
         self.end: int = self._model.generation_config.eos_token_id
-        self._model.generation_config = transformers.GenerationConfig(
-            eos_token_id=self.end, pad_token_id=self.end
-        )
+        pad = self._model.generation_config.pad_token_id
+        self._pad: int = self.end if pad is None else pad
 
     def encode(self, prompt: Prompt) -> list[int]:
         if isinstance(prompt, str):
@@ -34,11 +38,43 @@ class Reference:
         return output
 
     def beams(self, prompt: Prompt, params: Params) -> list[list[int]]:
-        ids = torch.tensor([self.encode(prompt)])
-        arguments = {key: value for key, value in params.given.items() if key != "seed"}
-        found = self._model.generate(ids, attention_mask=torch.ones_like(ids), **arguments)
-        beams = found[:, ids.shape[1] :].tolist()
-        return [beam[: beam.index(self.end)] if self.end in beam else beam for beam in beams]
+        found = self.scored_beams(prompt, params)
+        return [tokens[:-1] if tokens[-1] == self.end else tokens for _, tokens in found]
+
+    def scored_beams(self, prompt: Prompt, params: Params) -> list[Scored]:
+        """Over the whole vocabulary, with no cache. Of the stops, it knows only texts."""
+        ids, groups = self.encode(prompt), params.num_beam_groups
+        width = params.num_beams // groups
+        lives: list[list[Scored]] = [[(0.0, [])] for _ in range(groups)]
+        kept: list[list[Scored]] = [[] for _ in range(groups)]
+        for length in range(1, params.max_new_tokens + 1):
+            chosen: list[int] = []
+            scale = length**params.length_penalty
+            for live, finished in zip(lives, kept, strict=True):
+                if not live:
+                    chosen += [self._pad] * width
+                    continue
+                ranked = self._ranked(ids, live, chosen, params)[: 2 * width]
+                live[:] = [each for each in ranked if not self._ends(each[1], params)][:width]
+                chosen += [tokens[-1] for _, tokens in live]
+                ended = [each for each in ranked[:width] if self._ends(each[1], params)]
+                for total, tokens in ended + (live if length == params.max_new_tokens else []):
+                    coverage = self.coverage(ids, tokens) if params.coverage_penalty == "wu" else 0
+                    finished.append((total / scale + params.beta * coverage, tokens))
+                finished[:] = sorted(finished, reverse=True)[:width]
+                hope = (live if live and groups == 1 else ranked)[0][0]
+                if len(finished) == width and finished[-1][0] >= hope / scale:
+                    live.clear()
+        return sorted((each for finished in kept for each in finished), reverse=True)[
+            : params.num_return_sequences
+        ]
+
+    def coverage(self, prompt: list[int], output: list[int]) -> float:
+        """From the maps of one pass over the whole text. Its last rows are those that chose the output."""
+        result = self._run(prompt, output[:-1], output_attentions=True)
+        heads = (result.cross_attentions if self._has_encoder else result.attentions)[-1][0]
+        received = heads.mean(dim=0)[-len(output) :, : len(prompt)].sum(dim=0)
+        return float(received.clamp(max=1).log().sum())
 
     def first_token_shares(self, prompt: Prompt, params: Params) -> dict[int, float]:
         shares = (self._logits(self.encode(prompt), [], params) / params.temperature).softmax(dim=0).tolist()
@@ -52,10 +88,35 @@ class Reference:
             reached += shares[token]
         return {token: shares[token] / reached for token in kept}
 
+    def _ends(self, output: list[int], params: Params) -> bool:
+        return output[-1] == self.end or any(stop in self.tokenizer.decode(output) for stop in params.stop)
+
+    def _ranked(
+        self, prompt: list[int], live: list[Scored], chosen: list[int], params: Params
+    ) -> list[Scored]:
+        candidates = []
+        for total, output in live:
+            scores = self._run(prompt, output).logits[0, -1].log_softmax(dim=0)
+            for token in chosen:
+                scores[token] -= params.diversity_penalty
+            values = self._penalised(scores, prompt, output, params).tolist()
+            candidates += [(total + value, [*output, token]) for token, value in enumerate(values)]
+        return sorted(candidates, reverse=True)
+
+    @torch.no_grad()
+    def _run(self, prompt: Sequence[int], output: list[int], **options: bool) -> Any:
+        if not self._has_encoder:
+            return self._model(torch.tensor([[*prompt, *output]]), **options)
+        written = torch.tensor([[self._model.generation_config.decoder_start_token_id, *output]])
+        return self._model(torch.tensor([prompt]), decoder_input_ids=written, **options)
+
     def _logits(self, prompt: Sequence[int], output: list[int], params: Params) -> torch.Tensor:
-        tokens = [*prompt, *output]
-        with torch.no_grad():
-            logits: torch.Tensor = self._model(torch.tensor([tokens])).logits[0, -1]
+        return self._penalised(self._run(prompt, output).logits[0, -1], prompt, output, params)
+
+    def _penalised(
+        self, logits: torch.Tensor, prompt: Sequence[int], output: list[int], params: Params
+    ) -> torch.Tensor:
+        tokens = output if self._has_encoder else [*prompt, *output]
         window = len(tokens) if params.repeat_last_n < 0 else min(params.repeat_last_n, len(tokens))
         for token in set(tokens[len(tokens) - window :]):
             logits[token] *= 1 / params.repetition_penalty if logits[token] > 0 else params.repetition_penalty

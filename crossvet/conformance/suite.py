@@ -50,6 +50,12 @@ BEAMS: Sequence[Keys] = (
     {"num_beams": 3, "min_new_tokens": 10},
     {"num_beams": 3, "repetition_penalty": 1.5},
     {"num_beams": 3, "no_repeat_ngram_size": 2},
+    {"num_beams": 3, "repetition_penalty": 0.8, "presence_penalty": -0.5, "frequency_penalty": 0.2},
+    {"num_beams": 3, "num_return_sequences": 3, "stop": ["e", "ro"]},
+    {"num_beams": 4, "num_return_sequences": 4, "num_beam_groups": 2, "diversity_penalty": 1.5},
+    {"num_beams": 3, "num_return_sequences": 3, "num_beam_groups": 3, "diversity_penalty": 0.6, "stop": "e"},
+    {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1, "repetition_penalty": 1.5},
+    {"num_beams": 3, "num_return_sequences": 3, "coverage_penalty": "wu", "beta": 0.5},
 )
 SAMPLING: Sequence[Keys] = (
     {"do_sample": True},
@@ -206,10 +212,15 @@ def _assert_same(
     assert [row.error for row in rows] == [None] * len(expected)
     if rows[0].token_ids is not None:
         assert [row.token_ids for row in rows] == expected
-    assert [row.answer for row in rows] == [reference.tokenizer.decode(tokens) for tokens in expected]
-    assert [row.finish for row in rows] == [
-        "length" if len(t) == params.max_new_tokens else "eos" for t in expected
-    ]
+    for row, tokens in zip(rows, expected, strict=True):
+        whole = reference.tokenizer.decode(tokens)
+        if cuts := [whole.index(stop) for stop in params.stop if stop in whole]:
+            assert (row.answer, row.finish) == (whole[: min(cuts)], "stop")
+        else:
+            assert (row.answer, row.finish) == (
+                whole,
+                "length" if len(tokens) == params.max_new_tokens else "eos",
+            )
 
 
 def _chi_squared(drawn: Counter[str], expected: Counter[str]) -> tuple[float, float]:

@@ -138,6 +138,10 @@ class Params(BaseModel):
         return bool(self.stop or self.stop_seqs or self.stop_after_code)
 
     @property
+    def penalises_coverage(self) -> bool:
+        return self.beams and self.coverage_penalty == "wu" and self.beta > 0
+
+    @property
     def penalises_repeats(self) -> bool:
         return self.repetition_penalty != 1 and self.repeat_last_n != 0
 

@@ -1,5 +1,6 @@
 """Finds where an answer stops, however its text is split into tokens."""
 
+import copy
 import re
 from collections.abc import Callable
 
@@ -43,6 +44,11 @@ class StopMatcher:
             if self._is_solution and "`" in piece and not self._reasoning:
                 self._match_code(self._is_solution)
         return self.cut is not None
+
+    def fork(self) -> "StopMatcher":
+        twin = copy.copy(self)
+        twin._tokens, twin._token_starts = self._tokens.copy(), self._token_starts.copy()
+        return twin
 
     @property
     def settled(self) -> int:

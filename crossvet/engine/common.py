@@ -29,6 +29,13 @@ def core_claims(params: Params) -> dict[str, Support]:
     }
 
 
+def encoder_decoder_refusal(model: str) -> InputError:
+    return InputError(
+        f"{model} is an encoder-decoder model, which crossvet does not run on this runtime. "
+        "Use --runtime transformers or ctranslate2."
+    )
+
+
 def gpu_shares(target: Target) -> list[float]:
     """`--gpusplit`: the GiB to use on each GPU."""
     if target.gpusplit is None:

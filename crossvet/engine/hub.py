@@ -45,6 +45,11 @@ class ModelFiles:
         config = self.settings("config.json")
         return next((config[key] for key in _CONTEXT_KEYS if config.get(key)), None)
 
+    @property
+    def is_encoder_decoder(self) -> bool:
+        config = self.settings("config.json")
+        return bool(config.get("is_encoder_decoder") or "decoder_start_token" in config)  # once converted
+
     def fetch(self, *patterns: str) -> None:
         if self.commit:
             _download(self.name, self.commit, patterns)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from crossvet.decoding.beams import Stops
 from crossvet.decoding.ledger import Ledger, Support
 from crossvet.decoding.params import Params
 from crossvet.records.rows import Failure, Message, Prompt
@@ -36,12 +37,15 @@ class Watcher(Protocol):
 
     @property
     def is_needed(self) -> bool:
-        """If not, an engine that finds it costly may keep quiet until the end. Beams always do."""
+        """If not, an engine that finds it costly may keep quiet until the end."""
 
     def token(self, token_id: int) -> bool: ...
 
     def text(self, piece: str) -> bool:
         """In place of `token`, for an engine without a tokenizer."""
+
+    def stops(self) -> Stops | None:
+        """For a beam search, which follows many answers at once. None if the params have no stops."""
 
     def restart(self) -> None:
         """The answer will be written again from its start."""

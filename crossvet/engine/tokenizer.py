@@ -1,5 +1,6 @@
 """One tokenizer for every engine that takes token ids, so that they cannot disagree on BOS or spaces."""
 
+import copy
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -39,23 +40,17 @@ class HubTokenizer:
         self._anchor_text = self._decode(self._anchor)
         with_specials = self._tokenizer.encode("a")
         self._start: list[int] = with_specials[: with_specials.index(self._anchor[0])]
-        self.end_ids: Collection[int] = self._end_ids(model, files)
+        self.feeds_an_encoder = model.is_encoder_decoder
+        # An encoder was trained on closed texts. A decoder has to go on from its prompt.
+        closing = with_specials[len(self._start) + len(self._anchor) :]
+        self._closing: list[int] = closing if self.feeds_an_encoder else []
+        end_ids = _listed_ids("eos_token_id", model, files, default=self._tokenizer.eos_token_id)
+        self.end_ids: Collection[int] = end_ids
+        self.pad_id = next(iter(_listed_ids("pad_token_id", model, files) or end_ids), None)
         longest = self._tokenizer.model_max_length
         self.context: int | None = (
             model.context or files.context or (longest if longest < _NO_LIMIT else None)
         )
-
-    def _end_ids(self, *homes: ModelFiles) -> tuple[int, ...]:
-        """The one thing taken from `generation_config.json`, in the order that transformers looks."""
-        listed = (
-            home.settings(file).get("eos_token_id")
-            for home in homes
-            for file in ("generation_config.json", "config.json")
-        )
-        ids: int | list[int] = next(
-            (ids for ids in (*listed, self._tokenizer.eos_token_id) if ids is not None), []
-        )
-        return tuple(ids) if isinstance(ids, list) else (ids,)
 
     def render_chat(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
         if not self._tokenizer.chat_template:
@@ -77,7 +72,9 @@ class HubTokenizer:
 
     def encode(self, text: str) -> list[int]:
         ids = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
-        return with_one_start(ids, self._start, self._tokenizer.bos_token_id)
+        ids = with_one_start(ids, self._start, self._tokenizer.bos_token_id)
+        is_open = text and ids[len(ids) - len(self._closing) :] != self._closing
+        return ids + self._closing if is_open else ids
 
     def decode(self, token_ids: Sequence[int]) -> str:
         # SentencePiece drops the space before a text's first word, so let another word come first.
@@ -87,9 +84,32 @@ class HubTokenizer:
         pieces: list[str] = self._tokenizer.convert_ids_to_tokens(list(token_ids))
         return pieces
 
+    def ids(self, pieces: Sequence[str]) -> list[int]:
+        ids: list[int] = self._tokenizer.convert_tokens_to_ids(list(pieces))
+        return ids
+
     def _decode(self, token_ids: list[int]) -> str:
         text: str = self._tokenizer.decode(token_ids, clean_up_tokenization_spaces=False)
         return text
+
+
+def _listed_ids(key: str, *homes: ModelFiles, default: int | None = None) -> tuple[int, ...]:
+    """Token ids are all that is taken from `generation_config.json`, in the order that transformers looks."""
+    listed = (
+        home.settings(file).get(key) for home in homes for file in ("generation_config.json", "config.json")
+    )
+    ids: int | list[int] = next((ids for ids in (*listed, default) if ids is not None), [])
+    return tuple(ids) if isinstance(ids, list) else (ids,)
+
+
+def feeds_an_encoder(tokenizer: Tokenizer | None) -> bool:
+    """If so, an answer is a text of its own, and does not continue its prompt."""
+    return isinstance(tokenizer, HubTokenizer) and tokenizer.feeds_an_encoder
+
+
+def decode_answer(tokenizer: Tokenizer, token_ids: Sequence[int]) -> str:
+    text = tokenizer.decode(token_ids)
+    return text.removeprefix(" ") if feeds_an_encoder(tokenizer) else text
 
 
 class IncrementalDecoder:
@@ -99,12 +119,19 @@ class IncrementalDecoder:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._pending: list[int] = []
+        self._pending: tuple[int, ...] = ()
+        self._is_first = True
+
+    def fork(self) -> "IncrementalDecoder":
+        return copy.copy(self)
 
     def add(self, token: int) -> str:
-        self._pending.append(token)
-        text = self._tokenizer.decode(self._pending)
+        self._pending += (token,)
+        if self._is_first:
+            text = decode_answer(self._tokenizer, self._pending)
+        else:
+            text = self._tokenizer.decode(self._pending)
         if text.endswith("\N{REPLACEMENT CHARACTER}") and len(self._pending) < self._LONGEST_WAIT:
             return ""
-        self._pending.clear()
+        self._pending, self._is_first = (), False
         return text

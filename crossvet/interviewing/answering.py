@@ -7,6 +7,7 @@ from typing import Any
 
 from crossvet.decoding.stops import opens_reasoning
 from crossvet.engine.protocol import Completion, Request
+from crossvet.engine.tokenizer import feeds_an_encoder
 from crossvet.files import digest
 from crossvet.interviewing.setup import Ask
 from crossvet.interviewing.watching import AnswerWatcher, Setting
@@ -27,13 +28,20 @@ def begin_answering(asks: Iterable[Ask], setting: Setting) -> Iterator["Answerin
         yield from (Answering(ask, setting, ids, opens_reasoning(text)) for ask in alike)
 
 
+def _room(setting: Setting, prompt_tokens: int) -> int:
+    if setting.context is None:
+        return setting.params.max_new_tokens
+    if feeds_an_encoder(setting.tokenizer):  # the decoder has a context of its own
+        return setting.context if prompt_tokens <= setting.context else 0
+    return max(setting.context - prompt_tokens, 0)
+
+
 class Answering:
     def __init__(self, ask: Ask, setting: Setting, ids: tuple[int, ...], starts_in_reasoning: bool) -> None:
         self._ask = ask
         self._setting = setting
         params = setting.params
-        room = params.max_new_tokens if setting.context is None else max(setting.context - len(ids), 0)
-        budget = min(params.max_new_tokens, room)
+        budget = min(params.max_new_tokens, _room(setting, len(ids)))
         self._starts_in_reasoning = starts_in_reasoning
         self._watcher = AnswerWatcher(ask, setting, budget, self._starts_in_reasoning)
         self.request = Request(ask.row.prompt, ids, budget, ask.seed(params), self._watcher)

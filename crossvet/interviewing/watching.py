@@ -7,7 +7,7 @@ from functools import partial
 from crossvet.decoding.params import Params
 from crossvet.decoding.stops import StopMatcher
 from crossvet.engine.protocol import Reply, Tokenizer
-from crossvet.engine.tokenizer import IncrementalDecoder
+from crossvet.engine.tokenizer import IncrementalDecoder, decode_answer
 from crossvet.interviewing.setup import Ask, Prompts
 from crossvet.interviewing.transcript import Transcript
 from crossvet.observer import Observer
@@ -25,6 +25,16 @@ class Setting:
     context: int | None
     observer: Observer
     transcript: Transcript | None
+
+
+@dataclass(frozen=True)
+class _BeamStops:
+    decoder: IncrementalDecoder
+    matcher: StopMatcher
+
+    def after(self, token: int) -> "_BeamStops | None":
+        decoder, matcher = self.decoder.fork(), self.matcher.fork()
+        return None if matcher.add(decoder.add(token), token) else _BeamStops(decoder, matcher)
 
 
 class AnswerWatcher:
@@ -53,6 +63,12 @@ class AnswerWatcher:
         self._advance()
         return self.is_needed and self._add(piece, None)
 
+    def stops(self) -> _BeamStops | None:
+        tokenizer = self._setting.tokenizer
+        assert tokenizer, "an engine that gives tokens has a tokenizer"
+        has_stops = self._setting.params.has_stops
+        return _BeamStops(IncrementalDecoder(tokenizer), self._matcher()) if has_stops else None
+
     def read_tokens(self, tokens: Sequence[int]) -> tuple[list[int], str, Finish]:
         """The answer is made here from its tokens alone, whatever the engine did with the watcher."""
         tokenizer, has_stops = self._setting.tokenizer, self._setting.params.has_stops
@@ -61,11 +77,11 @@ class AnswerWatcher:
         ids: list[int] = []
         for token in tokens[: self._budget]:
             if token in tokenizer.end_ids:
-                return ids, tokenizer.decode(ids), "eos"
+                return ids, decode_answer(tokenizer, ids), "eos"
             ids.append(token)
             if has_stops and stops.add(decoder.add(token), token):
                 return ids, stops.text[: stops.cut], "stop"
-        return ids, tokenizer.decode(ids), "length"
+        return ids, decode_answer(tokenizer, ids), "length"
 
     def read_reply(self, reply: Reply) -> tuple[str, Finish]:
         stops = self._matcher()
@@ -77,7 +93,8 @@ class AnswerWatcher:
         """`texts` are the finished answers, one for each sample."""
         if transcript := self._setting.transcript:
             for sample, text in zip(self._ask.samples, texts, strict=False):
-                transcript.write(self._title(sample), text[self._shown :], last=True)
+                shown = self._shown if sample == self._ask.samples.start else 0
+                transcript.write(self._title(sample), text[shown:], last=True)
         self._setting.observer.advance(len(self._ask.samples) - self._progress)
         self._live = None
 
