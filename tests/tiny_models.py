@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from crossvet.conformance.model import TEXT
-from helpers import REAL_MODEL
+from helpers import REAL_MODEL, read
 
 PROMPTS = ["def", "the goat jumps over the", TEXT * 2, "function label(wing, room) {", TEXT[:90]]
 LORA_RANK = 8
@@ -113,16 +113,18 @@ def make_t5(folder):
         decoder_start_token_id=0,
         n_positions=256,
     )
-    torch.manual_seed(0)
+    torch.manual_seed(1)
     model = transformers.T5ForConditionalGeneration(config)
-    # As it starts out, it would only repeat the token that it is given.
+    # As it starts out, it would only repeat the token that it is given, and never end.
     for name, weight in model.named_parameters():
-        if name.endswith(("Attention.q.weight", "o.weight")):
-            weight.data *= 3
+        if name.endswith(("Attention.q.weight", "wo.weight")):
+            weight.data *= 2
+        elif name.endswith("Attention.o.weight"):
+            weight.data *= 0.4
     norm = model.decoder.final_layer_norm.weight.data
     norm *= 2 * torch.randn_like(norm)
     model.shared.weight.data[0] *= 0.1
-    model.shared.weight.data[1] *= 1.3
+    model.shared.weight.data[1] *= 2.5
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
@@ -187,6 +189,17 @@ REAL_PROMPTS = [
     "def spare_seats(capacity, booked):\n    pass\n\ndef",
     [{"role": "user", "content": "Hi"}],
 ]
+
+
+def assert_reference_beams(ask, target, runtime, data):
+    """The beams that transformers 4.55, the last with groups, found for the real model."""
+    rows = read(data / "beams/diverse-reference.ndjson")
+    for params in {json.dumps(row["params"]): row["params"] for row in rows}.values():
+        alike = [row for row in rows if row["params"] == params]
+        found = ask(target, runtime, [row["prompt"] for row in alike], params)
+        assert [row["token_ids"] + [2] * (row["finish"] == "eos") for row in found] == [
+            sequence for row in alike for sequence in row["sequences"]
+        ]
 
 
 def assert_real_tokens(ask, target, runtime, keys):

@@ -57,7 +57,7 @@ TYPICAL_USES: Mapping[str, dict[str, Any]] = {
     "num_return_sequences": {"num_beams": 3, "num_return_sequences": 3},
     "num_beam_groups": {"num_beams": 4, "num_beam_groups": 2},
     "diversity_penalty": {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1},
-    "coverage_penalty": {"num_beams": 3, "coverage_penalty": "wu"},
+    "coverage_penalty": {"num_beams": 3, "coverage_penalty": "wu", "beta": 1},
     "beta": {"num_beams": 3, "coverage_penalty": "wu", "beta": 1},
     "beam_length": {"num_beams": 3, "beam_length": 16},
     "mirostat-lr": {"mirostat": 2, "mirostat-lr": 0.2},

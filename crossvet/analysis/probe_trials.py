@@ -212,16 +212,29 @@ def length_penalty(bench: Bench) -> Result:
     return "honoured" if len(short) < len(long) else "differs", evidence
 
 
+def diversity_penalty(bench: Bench) -> Result:
+    def first_tokens(penalty: float) -> int:
+        keys = dict.fromkeys(("num_beams", "num_beam_groups", "num_return_sequences"), 3)
+        rows = bench.ask("open", {"max_new_tokens": 1, **keys, "diversity_penalty": penalty})
+        return len({row.answer for row in rows})
+
+    # Groups of one beam agree unless they are pushed apart. Plain beams never do.
+    weak, strong = first_tokens(1e-6), first_tokens(100)
+    evidence = f"3 groups chose {weak} different first tokens under a slight penalty, and {strong} under 100"
+    return "honoured" if (weak, strong) == (1, 3) else "ignored" if weak == strong else "differs", evidence
+
+
 TRIALS: dict[str, Callable[[Bench], Result]] = {
     **{
         trial.__name__: trial
         for trial in (
             *(max_new_tokens, min_new_tokens, do_sample, temperature, top_k, top_p, min_p, seed),
             *(repetition_penalty, repeat_last_n, no_repeat_ngram_size, stop, stop_seqs, stop_after_code),
-            *(num_beams, length_penalty, mirostat),
+            *(num_beams, length_penalty, diversity_penalty, mirostat),
         )
     },
     "num_return_sequences": num_beams,
+    "num_beam_groups": diversity_penalty,
     "presence_penalty": _output_penalty("presence_penalty"),
     "frequency_penalty": _output_penalty("frequency_penalty"),
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from crossvet.analysis.diversity import Diversity, Sample, diversity_of
 from crossvet.analysis.marks import Estimate, Item, Marks, by_language, estimate
 from crossvet.analysis.settings import Setting, Settings, SettingsReader
 from crossvet.analysis.sources import Source
@@ -42,6 +43,8 @@ class RunSummary:
     tokens: int | None
     seconds: float | None
     """For which the engine held at least one answer."""
+    diversity: Diversity | None
+    """None unless some question has several samples."""
     settings: Settings = field(repr=False)
     marks: Marks = field(repr=False)
     weights: Mapping[Item, float] = field(repr=False)
@@ -68,6 +71,7 @@ class RunSummary:
             **vars(self.score),
             "languages": {language: vars(score) for language, score in self.languages.items()},
             **{name: getattr(self, name) for name in counts},
+            "diversity": self.diversity.to_json() if self.diversity else None,
         }
 
 
@@ -94,6 +98,7 @@ def read_run(source: Source) -> RunSummary:
     scores: defaultdict[_Question, Score] = defaultdict(Score)
     weights: dict[_Question, float] = {}
     prompts: dict[_Question, str] = {}
+    samples: defaultdict[_Question, list[Sample]] = defaultdict(list)
     causes: Counter[str] = Counter()
     params_names: dict[str | None, None] = {}
     tokens: list[int | None] = []
@@ -111,6 +116,7 @@ def read_run(source: Source) -> RunSummary:
             continue
         scores[question] += Score(row.passed, row.total)
         weights[question] = max(row.total, weights.get(question, 0))
+        samples[question].append(Sample.of(row))
         if cause := cause_of(row):
             causes[cause] += 1
         tokens.append(row.completion_tokens)
@@ -132,6 +138,7 @@ def read_run(source: Source) -> RunSummary:
         missing=max(graded_together - len(tokens) - errors, 0),
         tokens=None if None in tokens or not tokens else sum(filter(None, tokens)),
         seconds=_busy_seconds(spans),
+        diversity=diversity_of(list(samples.values())),
         settings=settings,
         marks=marks,
         weights={items[question]: weight for question, weight in weights.items()},

@@ -41,6 +41,7 @@ def page(comparison: Comparison) -> str:
         causes=[cause for cause, _ in causes.most_common()],
         pairs=sections.telling_pairs(comparison),
         differences=sections.differences(comparison),
+        diversity=sections.diversity(comparison),
         repeats=sections.repeats(comparison),
         chart=speed_chart(ranked),
         data=page_data(comparison) if answers <= _MOST_ANSWERS else None,

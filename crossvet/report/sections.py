@@ -14,6 +14,7 @@ from crossvet.report import figures
 
 _SHORT_LABEL = 12
 _SCORES_WIDTH, _PAIRS_WIDTH = 76, 62  # less their labels
+_SAMPLE_NOUNS = {"draw": "draws", "beam": "beams", "mixed": "samples"}
 _Naming = Callable[[Pool], str]
 _LABEL: _Naming = attrgetter("label")
 
@@ -76,7 +77,7 @@ def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Sectio
     every = [
         Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
         scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
-        *(section(comparison, name) for section in (failures, repeats, differences)),
+        *(section(comparison, name) for section in (failures, diversity, repeats, differences)),
     ]
     return (section for section in every if section.rows)
 
@@ -117,6 +118,27 @@ def failures(comparison: Comparison, name: _Naming) -> Section:
         if run.causes.keys() - {"unrecorded"}
     ]
     return Section("", ["Run", "Failed answers by cause"], range(0), rows)
+
+
+def diversity(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    varied = [(run, run.diversity) for run in comparison.runs if run.diversity]
+    rows = [
+        [
+            name(Pool.of(run)),
+            f"{f'{own.fewest}-' if own.fewest < own.k else ''}{own.k} {_SAMPLE_NOUNS[own.sample_kind]}",
+            figures.percent(run.score.share),
+            figures.percent(own.best_of_k.share),
+            f"{own.distinct_programs:.1f}",
+            *(figures.percent(own.distinct_ngrams[size]) for size in (2, 4)),
+        ]
+        for run, own in varied
+    ]
+    headings = ["Run", "k", "Score", "Best of k", "Programs", "2-grams", "4-grams"]
+    note = (
+        "Best of k scores each question by its best sample. Programs is how many distinct ones a question "
+        "got, and the last two are the shares of its n-grams that are distinct."
+    )
+    return Section("Diversity", headings, range(1, len(headings)), rows, note)
 
 
 def repeats(comparison: Comparison, name: _Naming = _LABEL) -> Section:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from crossvet.analysis.compare import Comparison
+from crossvet.analysis.diversity import Diversity
 from crossvet.analysis.runs import RunSummary
 from crossvet.report.text import printable
 
@@ -26,6 +27,7 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
     """With the run's first pair, which is against the baseline, the leader or the first run."""
     row = run.to_json()
     languages, causes = row.pop("languages"), row.pop("causes")
+    del row["diversity"]
     pair = next((pair.to_json() for pair in comparison.pairs if pair.b.runs[0] is run), {})
     return {
         **row,
@@ -36,6 +38,17 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
         **{key: pair.get(key) for key in ("delta", "p", "adjusted_p", "verdict", "detectable")},
         **{f"{language}_{key}": value for language, own in languages.items() for key, value in own.items()},
         **{f"cause_{cause}": count for cause, count in causes.items()},
+        **(_diversity(run.diversity) if run.diversity else {}),
+    }
+
+
+def _diversity(diversity: Diversity) -> Mapping[str, object]:
+    return {
+        "sample_kind": diversity.sample_kind,
+        "k": diversity.k,
+        "best_of_k": diversity.best_of_k.share,
+        "distinct_programs": diversity.distinct_programs,
+        **{f"distinct_{size}grams": share for size, share in diversity.distinct_ngrams.items()},
     }
 
 

@@ -6,14 +6,14 @@ from contextlib import closing
 import pytest
 from crossvet_runtimes.openai_dialects import DIALECTS
 
-from crossvet import Target, load_params
+from crossvet import InputError, Target, load_params
 from crossvet.conformance import make_model
 from crossvet.conformance.reference import Reference
 from crossvet.conformance.suite import Subject
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.registry import find_runtime
 from helpers import REAL_MODEL, prompt_rows, read, write
-from tiny_models import PROMPTS, assert_real_tokens, make_lora
+from tiny_models import PROMPTS, assert_real_tokens, assert_reference_beams, make_lora
 
 ON_A_CPU = {"dtype": "fp32", "context": 1024, "info": {"enforce_eager": True}}
 FLAGS = ["--runtime", "vllm", "--dtype", "fp32", "--context", "1024", "--info", '{"enforce_eager": true}']
@@ -32,6 +32,15 @@ def ask_once_loaded():
 )
 def test_the_real_model_gives_the_tokens_of_plain_transformers(ask_once_loaded, keys):
     assert_real_tokens(ask_once_loaded, None, None, keys)
+
+
+def test_the_real_model_gives_the_reference_beams(ask_once_loaded, data):
+    assert_reference_beams(ask_once_loaded, None, None, data)
+
+
+def test_an_encoder_decoder_is_refused(ask, t5):
+    with pytest.raises(InputError, match=r"encoder-decoder.*transformers or ctranslate2"):
+        ask(t5, "vllm", PROMPTS, {})
 
 
 def test_the_command_keeps_vllms_logs_off_stdout(tmp_path):

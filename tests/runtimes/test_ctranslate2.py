@@ -1,6 +1,7 @@
 import random
 import shutil
 
+import ctranslate2
 import pytest
 from ctranslate2.converters import TransformersConverter
 
@@ -70,19 +71,39 @@ def test_int8_is_recorded(ask, llama):
     assert row["run"]["dtype"].startswith("int8")
 
 
-def test_beams_with_a_penalty_warn_and_leave_the_prompt_out(ask, llama):
-    beams = SHORT | {"num_beams": 2, "length_penalty": 0.0}
-    with pytest.warns(UserWarning, match="repetition_penalty is approximated"):
-        rows = ask(llama, "ctranslate2", PROMPTS, beams | {"repetition_penalty": 1.0001})
+def test_its_own_beams_warn_and_leave_the_prompt_out(ask, llama):
+    beams, target = (
+        SHORT | {"num_beams": 2, "length_penalty": 0.0},
+        Target(str(llama), info={"own_beams": True}),
+    )
+    with pytest.warns(UserWarning, match="(repetition_penalty|num_beams) is approximated"):
+        rows = ask(target, "ctranslate2", PROMPTS, beams | {"repetition_penalty": 1.0001})
     expected = [plain_transformers(llama, prompt, **beams)[0] for prompt in PROMPTS]
     assert [row["token_ids"] for row in rows] == expected
+    with pytest.raises(InputError, match="num_beam_groups is unsupported"):
+        ask(target, "ctranslate2", PROMPTS, beams | {"num_beam_groups": 2})
 
 
-def test_beams_nearly_always_end_where_those_of_transformers_do(ask, llama):
+@pytest.mark.filterwarnings("ignore:.*approximated")
+def test_its_own_beams_nearly_always_end_where_those_of_transformers_do_and_crossvets_do(ask, llama):
     """With CTranslate2's default patience, many more of these differ."""
-    chance = random.Random(0)
+    chance, params = random.Random(0), {"num_beams": 3, "max_new_tokens": 80}
     prompts = [" ".join(chance.choices(TEXT.split(), k=chance.randint(1, 9))) for _ in range(100)]
-    ours, theirs = (
-        ask(llama, name, prompts, {"num_beams": 3, "max_new_tokens": 80}) for name in ("ctranslate2", "hf")
+    own, theirs = (
+        [row["token_ids"] for row in ask(target, name, prompts, params)]
+        for target, name in ((Target(str(llama), info={"own_beams": True}), "ctranslate2"), (llama, "hf"))
     )
-    assert sum(a["token_ids"] == b["token_ids"] for a, b in zip(ours, theirs, strict=True)) >= 96
+    missed = [number for number in range(100) if own[number] != theirs[number]]
+    assert 0 < len(missed) <= 4
+    again = ask(llama, "ctranslate2", [prompts[number] for number in missed], params)
+    assert [row["token_ids"] for row in again] == [theirs[number] for number in missed]
+
+
+def test_cached_starts_are_given_up_before_they_fill_the_memory(ask, llama, monkeypatch):
+    unloads, unload = [], ctranslate2.Generator.unload_model
+    monkeypatch.setattr("crossvet_runtimes.ctranslate2_beams._MOST_KEPT_TOKENS", 20)
+    monkeypatch.setattr(ctranslate2.Generator, "unload_model", lambda self: unloads.append(unload(self)))
+    params = {"num_beams": 2, "max_new_tokens": 60, "min_new_tokens": 60}
+    (row,) = ask(llama, "ctranslate2", PROMPTS[1:2], params)
+    assert [row["token_ids"]] == plain_transformers(llama, PROMPTS[1], **params)
+    assert unloads

@@ -140,9 +140,8 @@ def test_an_answer_continues_its_prompt_to_the_letter(ask, llama, runtime):
     assert any(row["answer"].startswith(" ") for row in rows)
 
 
-@pytest.mark.parametrize("beams", [1, 2])
-def test_stops_cut_the_answer(ask, llama, runtime, beams):
-    params = {"max_new_tokens": 20, "min_new_tokens": 20, "num_beams": beams}
+def test_stops_cut_the_answer(ask, llama, runtime):
+    params = {"max_new_tokens": 20, "min_new_tokens": 20}
     (whole,) = ask(llama, runtime, PROMPTS[1:2], params)
     stop = whole["answer"][9:15]
     (by_text,) = ask(llama, runtime, PROMPTS[1:2], params | {"stop": ["goat jumps", stop]})
@@ -158,13 +157,10 @@ def test_stops_cut_the_answer(ask, llama, runtime, beams):
 
 class Recorder(Observer):
     def __init__(self):
-        self.pieces, self.notes, self.progress = [], [], 0
+        self.pieces, self.progress = [], 0
 
     def text(self, piece):
         self.pieces.append(piece)
-
-    def note(self, message):
-        self.notes.append(message)
 
     def advance(self, answers):
         self.progress += answers
@@ -179,9 +175,24 @@ def test_streaming_shows_each_answer_whole_and_changes_none(ask, llama, runtime,
     assert tokens(rows) == tokens(ask(llama, runtime, PROMPTS, params))
     for row in rows:
         assert f"--- {row['name']}, python ---\n{row['answer']}\n\n" in "".join(seen.pieces)
-    assert any("cannot stream" in note for note in seen.notes) == ("num_beams" in params)
     assert len(seen.pieces) > len(rows) or params != SAMPLING
     assert seen.progress == pytest.approx(len(rows))
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"num_beam_groups": 2, "diversity_penalty": 0.2}, {"stop": "ro"}], ids=str
+)
+def test_beams_stream_what_they_share_and_then_each_whole(ask, llama, runtime, keys):
+    params, early = {"num_beams": 2, "num_return_sequences": 2, "max_new_tokens": 30, **keys}, 0
+    for prompt in PROMPTS:
+        seen = Recorder()
+        first, second = ask(llama, runtime, [prompt], params, stream=True, observer=seen)
+        assert "".join(seen.pieces) == (
+            f"--- Q0, python ---\n{first['answer']}\n\n--- Q0, python, sample 1 ---\n{second['answer']}\n\n"
+        )
+        assert seen.progress == pytest.approx(2)
+        early += len(seen.pieces) - 2
+    assert early > 2 * len(PROMPTS)
 
 
 def test_auto_is_float32_on_a_cpu_whatever_the_checkpoint_says(ask, llama, runtime, tmp_path):

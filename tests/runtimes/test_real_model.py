@@ -4,10 +4,18 @@ import subprocess
 import pytest
 
 import crossvet
+from crossvet.conformance.reference import Reference
 from helpers import REAL_MODEL, ROOT, read
-from tiny_models import assert_real_tokens
+from tiny_models import assert_real_tokens, assert_reference_beams, load, plain_transformers
 
 pytestmark = pytest.mark.real_model
+
+REAL_T5 = "google/flan-t5-small"
+T5_PROMPTS = [
+    "Translate to German: The goat is in the garden.",
+    "What colour is grass?",
+    "Summarize: It rained for three days, the river rose, and the town closed its only bridge until Friday.",
+]
 
 
 @pytest.mark.parametrize(
@@ -29,6 +37,35 @@ def test_stop_after_code_ends_at_the_fence(runtime):
     for row in read(crossvet.evaluate(answers)):
         assert (row["finish"], row["status"], row["answer"].count("```")) == ("stop", "PASS", 2)
         assert row["answer"].endswith("\n```")
+
+
+@pytest.mark.parametrize("runtime", ["transformers", "ctranslate2"])
+def test_the_reference_beams(ask, runtime, data):
+    assert_reference_beams(ask, REAL_MODEL, runtime, data)
+
+
+@pytest.mark.parametrize("runtime", ["transformers", "ctranslate2"])
+@pytest.mark.parametrize("keys", [{}, {"num_beams": 3}], ids=str)
+def test_a_real_encoder_decoder_gives_the_text_of_plain_transformers(ask, runtime, keys):
+    params = {"max_new_tokens": 16, **keys}
+    expected = [plain_transformers(REAL_T5, prompt, **params)[0] for prompt in T5_PROMPTS]
+    rows = ask(REAL_T5, runtime, T5_PROMPTS, params)
+    assert [row["token_ids"] for row in rows] == expected
+    assert [row["answer"] for row in rows] == list(map(load(REAL_T5)[1].decode, expected))
+
+
+@pytest.mark.parametrize("model", [REAL_MODEL, REAL_T5])
+def test_coverage_on_a_real_model_is_that_of_the_attention_maps(ask, model):
+    keys = {
+        "num_beams": 2,
+        "num_return_sequences": 2,
+        "max_new_tokens": 5,
+        "coverage_penalty": "wu",
+        "beta": 1,
+    }
+    reference, params = Reference(model), crossvet.load_params(keys)
+    expected = [beam for prompt in T5_PROMPTS for beam in reference.beams(prompt, params)]
+    assert [row["token_ids"] for row in ask(model, "transformers", T5_PROMPTS, keys)] == expected
 
 
 def test_probe_catches_a_penalty_that_skips_the_prompt(monkeypatch):

@@ -2,7 +2,8 @@ import pytest
 import torch
 import transformers
 
-from crossvet import InputError, Target
+from crossvet import InputError, Target, load_params
+from crossvet.conformance.reference import Reference
 from tiny_models import PROMPTS, load, make_lora, plain_transformers
 
 
@@ -113,3 +114,15 @@ def test_rows_leave_other_kinds_of_cache_too(ask, llama, tmp_path, family, shape
         rows = ask(Target(str(model), context=30), "hf", prompts, {})
     for prompt, row in zip(prompts, rows, strict=True):
         assert [row["token_ids"]] == plain_transformers(model, prompt, max_new_tokens=row["token_budget"])
+
+    beams = {"num_beams": 2, "max_new_tokens": 12}
+    rows = ask(model, "hf", prompts, beams | {"stop": "never"})  # a stop calls for crossvet's search
+    assert [row["token_ids"] for row in rows] == [plain_transformers(model, p, **beams)[0] for p in prompts]
+
+    covered = beams | {"coverage_penalty": "wu", "beta": 0.3}
+    if family == "Mamba":
+        with pytest.raises(InputError, match="no attention"):
+            ask(model, "hf", prompts, covered)
+    else:
+        expected = [Reference(model).beams(prompt, load_params(covered))[0] for prompt in prompts]
+        assert [row["token_ids"] for row in ask(model, "hf", prompts, covered)] == expected

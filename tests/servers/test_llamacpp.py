@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 
+import gguf
 import psutil
 import pytest
 
@@ -11,7 +12,7 @@ from crossvet import InputError, Target
 from crossvet.conformance import make_model
 from gguf_writer import write_gguf, write_lora
 from helpers import REAL_MODEL
-from tiny_models import PROMPTS, assert_real_tokens, make_lora
+from tiny_models import PROMPTS, assert_real_tokens, assert_reference_beams, make_lora, plain_transformers
 
 
 def tokens(rows):
@@ -37,6 +38,25 @@ def test_a_stream_loses_no_token_inside_a_character(ask, real_gguf):
     (row,) = ask(target, "llamacpp", prompts, params | {"stop": "never"})
     assert row["answer"].startswith("\N{PARTY POPPER}" * 2)
     assert tokens([row]) == tokens(ask(target, "llamacpp", prompts, params))
+
+
+def test_the_real_model_gives_the_reference_beams(ask, real_gguf, data):
+    assert_reference_beams(ask, Target(str(real_gguf), context=256), "llamacpp", data)
+
+
+def test_beams_go_through_parts_of_a_character_with_fewer_slots_than_beams(ask, real_gguf):
+    prompt, params = "\N{PARTY POPPER}" * 6, {"max_new_tokens": 7, "num_beams": 3, "num_return_sequences": 3}
+    rows = ask(Target(str(real_gguf), batch_size=2), "llamacpp", [prompt], params)
+    assert tokens(rows) == plain_transformers(REAL_MODEL, prompt, **params)
+
+
+def test_an_encoder_decoder_is_refused(ask, tmp_path):
+    writer = gguf.GGUFWriter(path := tmp_path / "flan.gguf", "t5")
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    with pytest.raises(InputError, match=r"encoder-decoder.*transformers or ctranslate2"):
+        ask(path, "llamacpp", PROMPTS, {})
 
 
 def test_mirostat_narrows_the_draws_and_takes_no_penalty(ask, tiny_gguf):

@@ -1,0 +1,88 @@
+"""How unlike one another a question's samples are, and what the best of them scores."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from crossvet.records.rows import GradedRow
+from crossvet.records.scores import Score
+
+_NGRAM_SIZES = (1, 2, 3, 4)
+_WORD = re.compile(r"\w+|\S")
+_QUOTED = r""" "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' """
+# What the group catches is part of the program. Python's lines and their indentation are.
+_PYTHON = re.compile(
+    rf"""\#[^\n]* | ( \"\"\".*?\"\"\" | '''.*?''' | {_QUOTED} | ^[ \t]*[^\s\#"'] | \w+ | \S )""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+_C_LIKE = re.compile(
+    rf"//[^\n]* | /\*.*?(?:\*/|\Z) | ( `[^`]*` | {_QUOTED} | \w+ | \S )", re.VERBOSE | re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Sample:
+    kind: str
+    language: str
+    answer: str
+    code: str | None
+    score: Score
+
+    @classmethod
+    def of(cls, row: GradedRow) -> "Sample":
+        answer = row.answer if row.raw_answer is None else row.raw_answer
+        return cls(row.sample_kind, row.language, answer, row.code, Score(row.passed, row.total))
+
+
+@dataclass(frozen=True)
+class Diversity:
+    sample_kind: str
+    """`draw`, `beam` or `mixed`."""
+    fewest: int
+    k: int
+    """The most samples of any question."""
+    best_of_k: Score
+    """Each question's best sample, by its checks. Unlike pass@k, this estimates nothing about other samples."""
+    distinct_programs: float
+    """For each question, on average."""
+    distinct_ngrams: dict[int, float | None]
+    """By n: the share of a question's n-grams that are distinct, on average. None if no answer has one."""
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"best_of_k": {"passed": self.best_of_k.passed, "total": self.best_of_k.total}}
+
+
+def diversity_of(questions: Sequence[Sequence[Sample]]) -> Diversity | None:
+    """None unless some question has several samples. Those with one count only towards best-of-k."""
+    if not (several := [samples for samples in questions if len(samples) > 1]):
+        return None
+    kinds = {sample.kind for samples in several for sample in samples}
+    bests = (
+        max((each.score for each in samples), key=lambda score: score.share or 0) for samples in questions
+    )
+    shares: dict[int, list[float]] = {size: [] for size in _NGRAM_SIZES}
+    for samples in several:
+        texts = [_WORD.findall(sample.answer) for sample in samples]
+        for size, own in shares.items():
+            if ngrams := [ngram for words in texts for ngram in _ngrams(words, size)]:
+                own.append(len(set(ngrams)) / len(ngrams))
+    return Diversity(
+        kinds.pop() if len(kinds) == 1 else "mixed",
+        min(map(len, questions)),
+        max(map(len, questions)),
+        sum(bests, Score()),
+        fmean(len(set(filter(None, map(_program, samples)))) for samples in several),
+        {size: fmean(own) if own else None for size, own in shares.items()},
+    )
+
+
+def _ngrams(words: Sequence[str], size: int) -> Iterable[tuple[str, ...]]:
+    return zip(*(words[offset:] for offset in range(size)), strict=False)
+
+
+def _program(sample: Sample) -> tuple[str, ...]:
+    """The code without its comments and spacing. Empty if the answer had none."""
+    tokens = _PYTHON if sample.language == "python" else _C_LIKE
+    return tuple(filter(None, tokens.findall(sample.code or "")))
