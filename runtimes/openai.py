@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from crossvet.decoding.ledger import Ledger, Support, native, unsupported
@@ -23,6 +24,7 @@ _KEY = "OPENAI_API_KEY"
 _INFO = {"dialect": str, "headers": dict, "body": dict, "timeout": int, "limit_field": str}
 _RESERVED = ("model", "messages", "prompt", "stream", "n")
 _IN_FLIGHT = 8
+_BROKEN_OFF = (None, "error", "abort", "cancelled", "timeout")
 
 
 class OpenAIRuntime:
@@ -32,7 +34,7 @@ class OpenAIRuntime:
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
         core = core_claims(params)
         return {
-            **{key: core[key] for key in ("stop", "stop_after_code")},
+            **{key: core[key] for key in ("stop", "stop_after_code", "beam_length")},
             "stop_seqs": unsupported("an endpoint gives text, not token ids; use stop"),
             "max_new_tokens": native(**{_limit_field(target): params.max_new_tokens}),
             "seed": native("each request has its own; an answer repeats alone only if the server sees to it"),
@@ -43,6 +45,8 @@ class OpenAIRuntime:
         from crossvet.engine.http import Server, parse_address
 
         key = os.environ.get(_KEY, "").strip()
+        if not target.base_url and _dialect(target) is not DIALECTS["openai"]:
+            raise InputError("This kind of server has no usual address. Name yours with --base-url.")
         if not key and not target.base_url:
             raise InputError(f"Name a server with --base-url, or set {_KEY} to use OpenAI's own.")
         body = target.info.get("body", {})
@@ -59,6 +63,25 @@ class OpenAIRuntime:
     def diagnose(self) -> Iterator[Finding]:
         key = "is set" if os.environ.get(_KEY) else "is not set, which suits a local server"
         yield Finding(self.name, f"built in; {_KEY} {key}")
+
+
+class TensorRTRuntime(OpenAIRuntime):
+    """`trtllm-serve`: the same adapter, with its dialect chosen."""
+
+    name = "tensorrt-llm"
+
+    def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
+        return super().translate(params, self._in_dialect(target))
+
+    def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
+        check_info(target, self.name, {key: kind for key, kind in _INFO.items() if key != "dialect"})
+        return super().open(self._in_dialect(target), ledgers)
+
+    def diagnose(self) -> Iterator[Finding]:
+        yield Finding(self.name, "built in; joins the trtllm-serve at --base-url")
+
+    def _in_dialect(self, target: Target) -> Target:
+        return replace(target, info={**target.info, "dialect": self.name})
 
 
 def _dialect(target: Target) -> Dialect:
@@ -107,19 +130,32 @@ class Endpoint:
             body["max_tokens"] = body.pop(_limit_field(self._target))
         else:
             path, body["messages"] = "/chat/completions", [message.to_json() for message in request.prompt]
-        if request.watcher.is_needed:
+        if request.watcher.is_needed and not fields.get("use_beam_search"):
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         body = {
             field: value
             for field, value in (body | self._target.info.get("body", {})).items()
             if value is not None
         }
+
+        def read(documents: Iterator[Any]) -> list[Reply]:
+            count = fields.get("n", 1)
+            return [_read(documents, request)] if count == 1 else _read_beams(next(documents), request, count)
+
         started = time.monotonic()
         try:
-            reply = self._server.exchange(path, body, lambda documents: _read(documents, request))
+            best, *others = self._server.exchange(path, body, read)
         except RequestFailed as error:
             return Completion(request, seconds=time.monotonic() - started, error=error.failure)
-        return Completion(request, seconds=time.monotonic() - started, reply=reply)
+        return Completion(request, seconds=time.monotonic() - started, reply=best, runners_up=others)
+
+
+def _read_beams(document: Any, request: Request, count: int) -> list[Reply]:
+    choices = sorted(document["choices"], key=lambda choice: choice["index"])
+    if len(choices) != count:
+        raise ValueError(f"it has {len(choices)} of the {count} beams asked for")
+    replies = (_read(iter([{**document, "choices": [choice]}]), request) for choice in choices)
+    return [replace(reply, completion_tokens=None) for reply in replies]  # the server counts them together
 
 
 def _read(documents: Iterator[Any], request: Request) -> Reply:
@@ -139,7 +175,7 @@ def _read(documents: Iterator[Any], request: Request) -> Reply:
             finish = choice.get("finish_reason") or ("stop" if "message" in choice else finish)
             if piece and request.watcher.text(piece) and not finish:
                 return Reply(text, reasoning=reasoning or None, served_model=model)
-    if finish in (None, "error", "abort"):
+    if finish in _BROKEN_OFF:
         raise ValueError("it broke off before the answer's end")
     counts = (
         None if usage.get(name) is None else int(usage[name])

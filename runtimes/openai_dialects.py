@@ -7,7 +7,7 @@ from typing import Any
 from crossvet.decoding.ledger import Support, approximated, emulated, native, unsupported
 from crossvet.decoding.params import Params
 
-from . import llamacpp_fields, vllm
+from . import llamacpp_fields, tensorrt_fields, vllm
 
 
 @dataclass(frozen=True)
@@ -81,4 +81,5 @@ DIALECTS = {
     "openai": Dialect(_openai_claims, _openai_neutral),
     "vllm": Dialect(_vllm_claims, _vllm_neutral),
     "llamacpp": Dialect(_llamacpp_claims, llamacpp_fields.neutral),
+    "tensorrt-llm": Dialect(tensorrt_fields.claims, tensorrt_fields.neutral),
 }

@@ -63,7 +63,6 @@ SAMPLING: Sequence[Keys] = (
     {"top_p": 0.6, "min_p": 0.08},
     {"top_k": 6, "repetition_penalty": 2},
 )
-DRAWS = 600
 
 
 class Conformance:
@@ -74,6 +73,8 @@ class Conformance:
     """
 
     runtime: ClassVar[str]
+    draws: ClassVar[int] = 600
+    """For each test of sampling. An engine that is slow to ask may take fewer, down to 40."""
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -124,7 +125,7 @@ class Conformance:
     @pytest.mark.parametrize("keys", SAMPLING, ids=str)
     def test_first_token_frequencies(self, subject: "Subject", reference: Reference, keys: Keys) -> None:
         params, prompt = load_params({"max_new_tokens": 1, **keys}), TEXT[:90]
-        if not (rows := subject.exact_answers([prompt], params, DRAWS)):
+        if not (rows := subject.exact_answers([prompt], params, self.draws)):
             return
 
         def label(text: str) -> str:
@@ -132,7 +133,7 @@ class Conformance:
 
         expected: Counter[str] = Counter()
         for token, share in reference.first_token_shares(prompt, params).items():
-            expected[label(reference.tokenizer.decode([token]))] += share * DRAWS  # type: ignore[assignment]
+            expected[label(reference.tokenizer.decode([token]))] += share * self.draws  # type: ignore[assignment]
         drawn = Counter(label(row.answer) for row in rows)
         assert drawn.keys() <= expected.keys()
         statistic, limit = _chi_squared(drawn, expected)

@@ -146,7 +146,8 @@ def _events(response: httpx.Response) -> Iterator[bytes]:
 
 def _complaint(body: bytes) -> str:
     with suppress(ValueError, LookupError, TypeError):
-        return str(json.loads(body)["error"]["message"])
+        document = json.loads(body)
+        return str((document["error"] if "error" in document else document)["message"])
     return body.decode(errors="replace")
 
 

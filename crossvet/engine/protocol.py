@@ -77,6 +77,8 @@ class Completion:
     seconds: float = 0.0
     reply: Reply | None = None
     error: Failure | None = None
+    runners_up: Sequence[Reply] = ()
+    """With beams, the replies after the best one, in order."""
 
 
 @dataclass(frozen=True)

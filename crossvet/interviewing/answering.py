@@ -68,7 +68,7 @@ class Answering:
             **({"starts_in_reasoning": True} if self._starts_in_reasoning else {}),
             **provenance,
         }
-        if completion.reply:
+        if completion.reply and completion.reply.served_model:
             common["run"] = common["run"].model_copy(update={"revision": completion.reply.served_model})
         answers = list(self._answers(completion))
         self._watcher.end([fields["answer"] for fields in answers])
@@ -83,10 +83,11 @@ class Answering:
     def _answers(self, completion: Completion) -> Iterator[dict[str, Any]]:
         if completion.error:
             yield from ({"answer": "", "finish": "error"} for _ in self._ask.samples)
-        elif reply := completion.reply:
-            text, finish = self._watcher.read_reply(reply)
-            counts = {"prompt_tokens": reply.prompt_tokens, "completion_tokens": reply.completion_tokens}
-            yield {"answer": text, "finish": finish, "reasoning": reply.reasoning, **counts}
+        elif completion.reply:
+            for reply in (completion.reply, *completion.runners_up):
+                text, finish = self._watcher.read_reply(reply)
+                counts = {"prompt_tokens": reply.prompt_tokens, "completion_tokens": reply.completion_tokens}
+                yield {"answer": text, "finish": finish, "reasoning": reply.reasoning, **counts}
         else:
             for ids, text, finish in map(self._watcher.read_tokens, completion.sequences):
                 yield {"answer": text, "finish": finish, "token_ids": ids, "completion_tokens": len(ids)}

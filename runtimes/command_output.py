@@ -1,0 +1,54 @@
+"""Finds the answer in a program's output, as it comes."""
+
+from .command_process import ProgramFailed
+from .command_profile import Profile
+
+
+class Output:
+    def __init__(self, profile: Profile, prompt: str) -> None:
+        self._profile = profile
+        self._echo = prompt if profile.echoes_prompt else ""
+        self._echoed = 0
+        self._held = ""
+        self.answer = ""
+        self.has_end_marker = False
+
+    def add(self, text: str) -> str:
+        """The answer's next piece. What may prove to be the program's closing words is held back."""
+        text = self._held + text
+        cut = max(len(text) - len(self._profile.end_marker + self._profile.trailer), 0)
+        self._held = text[cut:]
+        return self._take(text[:cut])
+
+    def end(self) -> None:
+        last, marker = self._held.removesuffix(self._profile.trailer), self._profile.end_marker
+        self.has_end_marker = bool(marker) and last.endswith(marker)
+        self._take(last.removesuffix(marker))
+        if not all(map(_may_be_dropped, self._echo[self._echoed :])):
+            raise ProgramFailed(
+                "ended before it had echoed the prompt. Shorten the prompt to fit the model's context.", False
+            )
+
+    def _take(self, text: str) -> str:
+        start = 0
+        while start < len(text) and self._echoed < len(self._echo):
+            due = self._echo[self._echoed]
+            if text[start] == due:
+                start, self._echoed = start + 1, self._echoed + 1
+            elif text[start] == " " and not self._echo[: self._echoed].strip(" "):
+                start += 1  # SentencePiece puts a space before the first word
+            elif _may_be_dropped(due):
+                self._echoed += 1
+            else:
+                raise ProgramFailed(
+                    f"printed {text[start : start + 20]!r} where it should echo the prompt's "
+                    f"{self._echo[self._echoed :][:20]!r}. Check echoes_prompt in the profile.",
+                    False,
+                )
+        self.answer += text[start:]
+        return text[start:]
+
+
+def _may_be_dropped(character: str) -> bool:
+    """llama2.c does not print a token that is one byte, unless it is visible ASCII or white space."""
+    return not (" " <= character <= "~" or character in "\t\n\v\f\r")

@@ -1,0 +1,67 @@
+"""A profile: how to call a program, and how to find the answer in what it prints."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from crossvet.decoding.params import FIRST_NAMES, Params
+from crossvet.errors import suggest
+from crossvet.files import find_file, invalid, parse_json, read_text
+
+Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Word = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+
+_NO_FLAG = (
+    *("do_sample", "stop", "stop_seqs", "stop_after_code"),
+    *("num_return_sequences", "chat_template_kwargs"),
+)
+_FLAG_KEYS = [key for key in dict.fromkeys(FIRST_NAMES.values()) if key not in _NO_FLAG]
+
+
+class Profile(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    program: Word
+    arguments: list[Argument] = []
+    prompt: Annotated[str, Field(pattern=r"^(stdin|argument|-[^\x00]+)$")] = "stdin"
+    flags: dict[str, Word] = {}
+    differences: dict[str, Word] = {}
+    limit_counts_prompt: bool = False
+    echoes_prompt: bool = False
+    end_marker: str = ""
+    trailer: str = ""
+
+    @model_validator(mode="after")
+    def _flags_name_keys(self) -> "Profile":
+        for key in self.flags:
+            if key not in _FLAG_KEYS:
+                raise ValueError(f"'{key}' cannot have a flag ({suggest(key, _FLAG_KEYS).rstrip('.')})")
+        if len(set(self.flags.values())) < len(self.flags):
+            raise ValueError("two keys have the same flag")
+        if strays := self.differences.keys() - self.flags.keys():
+            raise ValueError(f"'{min(strays)}' has a difference but no flag")
+        if any("{prompt}" in argument for argument in self.arguments):
+            raise ValueError("the arguments cannot hold {prompt}; give its flag as 'prompt'")
+        return self
+
+    @classmethod
+    def load(cls, name_or_path: str) -> "Profile":
+        path = find_file(name_or_path, "crossvet_runtimes.profiles", "profile")
+        try:
+            return cls.model_validate(parse_json(read_text(path), path))
+        except ValidationError as error:
+            raise invalid(path, error) from error
+
+    def neutral(self, params: Params) -> dict[str, Any]:
+        """Each flag at the value that does nothing, so that the program's defaults cannot leak in."""
+        values = Params().model_dump(by_alias=True) | {"temperature": float(params.samples)}
+        return {flag: values[key] for key, flag in self.flags.items() if values[key] is not None}
+
+    def as_arguments(self, values: Mapping[str, object]) -> list[str]:
+        """A flag that ends in `=` is joined to its value."""
+        return [
+            argument
+            for flag, value in values.items()
+            for argument in ([f"{flag}{value}"] if flag.endswith("=") else [flag, str(value)])
+        ]

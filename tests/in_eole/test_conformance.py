@@ -1,0 +1,5 @@
+from crossvet.conformance import Conformance
+
+
+class TestEole(Conformance):
+    runtime = "eole"
