@@ -44,7 +44,7 @@ class Diversity:
     k: int
     """The most samples of any question."""
     best_of_k: Score
-    """Each question's best sample, by its checks. Unlike pass@k, this estimates nothing about other samples."""
+    """Each question's best sample, by its checks. Unlike pass@k, it says nothing of other samples."""
     distinct_programs: float
     """For each question, on average."""
     distinct_ngrams: dict[int, float | None]

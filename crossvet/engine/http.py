@@ -145,9 +145,9 @@ def _events(response: httpx.Response) -> Iterator[bytes]:
 
 
 def _complaint(body: bytes) -> str:
-    with suppress(ValueError, LookupError, TypeError):
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
         document = json.loads(body)
-        return str((document["error"] if "error" in document else document)["message"])
+        return str(document.get("error", document)["message"])
     return body.decode(errors="replace")
 
 

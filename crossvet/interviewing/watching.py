@@ -7,8 +7,8 @@ from functools import partial
 from crossvet.decoding.params import Params
 from crossvet.decoding.stops import StopMatcher
 from crossvet.engine.protocol import Reply, Tokenizer
-from crossvet.interviewing.prompts import Ask
 from crossvet.engine.tokenizer import IncrementalDecoder, decode_answer
+from crossvet.interviewing.prompts import Ask
 from crossvet.interviewing.transcript import Transcript
 from crossvet.observer import Observer
 from crossvet.prompting.templates import OutputTemplate

@@ -234,7 +234,7 @@ def test_a_bad_profile_or_option_is_refused_before_anything_runs(ask, profile, i
 
 
 def test_without_a_profile_it_asks_for_one(ask, cli):
-    with pytest.raises(InputError, match='"profile": "llama2.c"'):
+    with pytest.raises(InputError, match=r'"profile": "llama2\.c"'):
         ask("m", "command", ["a"], {})
     assert "llama2.c" in cli("doctor", "--format", "json").stdout
 

@@ -8,7 +8,7 @@ from crossvet import InputError
 
 
 def test_coverage_is_refused_before_the_model_is_looked_for(ask):
-    with pytest.raises(InputError, match="coverage_penalty is unsupported.*crashes.*--runtime transformers"):
+    with pytest.raises(InputError, match=r"coverage_penalty is unsupported.*crashes.*--runtime transformers"):
         ask("./no-such-model", "eole", ["a"], {"num_beams": 3, "coverage_penalty": "wu", "beta": 0.2})
 
 
