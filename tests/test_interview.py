@@ -229,7 +229,8 @@ def test_run_takes_every_model_through_every_runtime(cli, llama, tmp_path):
         (str(llama), "ctranslate2"),
     ]
     assert (runs[0]["passed"], runs[0]["total"]) == (0, 8)
-    assert result.stderr.count("hollow could not be loaded") == 2
+    assert result.stderr.count(f"Error: {hollow} on") == 2
+    assert "hollow could not be loaded" in result.stderr
     assert sorted(file.name.split("_")[0] for file in Path("out").iterdir()) == ["eval"] * 2 + [
         "interview"
     ] * 2 + ["prepare", "report.html"]

@@ -28,21 +28,12 @@ SAMPLING = {"temperature": 1, "max_new_tokens": 24}
 
 def interview_flags(url, *more):
     model = ("--runtime", "openai", "--model", "m", "--base-url", url, "--batch-size", IN_FLIGHT)
-    return (
-        "interview",
-        "--input",
-        "prompts.ndjson",
-        *model,
-        "--set",
-        "temperature=1",
-        "--iterations",
-        3,
-        *more,
-    )
+    sampling = ("--set", "temperature=1", "--iterations", 3)
+    return ("interview", "--input", "prompts.ndjson", *model, *sampling, *more)
 
 
 def ask_endpoint(url, output, **options):
-    options = {"runtime": "openai", "params": {"temperature": 1}, "iterations": 3} | options
+    options = {"runtime": "openai", "overrides": {"temperature": 1}, "iterations": 3} | options
     return crossvet.interview("prompts.ndjson", Target("m", base_url=url), output=output, **options)
 
 
@@ -82,20 +73,8 @@ def test_twenty_kills_lose_only_the_answers_in_flight(prompts, tmp_path):
 
 
 def test_a_killed_plan_leaves_no_process_and_ends_with_the_same_samples(llama, tmp_path):
-    flags = (
-        "run",
-        "--model",
-        llama,
-        "--limit",
-        6,
-        "--iterations",
-        3,
-        "--batch-size",
-        2,
-        "--set",
-        "temperature=1",
-    )
-    flags += ("--set", "max_new_tokens=24", "--output", "out")
+    flags = ("run", "--model", llama, "--limit", 6, "--iterations", 3, "--batch-size", 2)
+    flags += ("--set", "temperature=1", "--set", "max_new_tokens=24", "--output", "out")
     driver = start(*flags)
     wait_until(lambda: saved_lines(tmp_path / "out") >= 5)
     models = psutil.Process(driver.pid).children()
