@@ -24,7 +24,7 @@ def by_seed(request):
     )
 
 
-_BODIES = ("max(capacity - booked, 0)", "capacity")
+_BODIES = ("capacity - booked", "capacity")
 
 
 def start(*arguments, **options):

@@ -1,5 +1,7 @@
 """`crossvet run`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,9 +60,10 @@ def run(
         raise click.UsageError(
             "A gate needs a run to compare with. Give --baseline FILE, or the plan a baseline."
         )
-    ran = run(
-        plan or {}, overrides=overrides, observer=observer, **{name: flags[name] for name in _PASSED_ON}
-    )
+    passed_on = {name: flags[name] for name in _PASSED_ON}
+    # Ray reports the loss of a node on stdout, which is for results.
+    with redirect_stdout(sys.stderr if flags["ray"] else sys.stdout):
+        ran = run(plan or {}, overrides=overrides, observer=observer, **passed_on)
 
     if output_format == "json":
         say_json(ran.to_json())

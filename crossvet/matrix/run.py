@@ -65,18 +65,11 @@ def run(
     baseline = _baseline_file(loaded)
     with ExitStack() as stack:
         if dry_run:
-            cells = _checked_cells(
-                loaded, Path(stack.enter_context(TemporaryDirectory())), WarningsOnly(observer)
-            )
+            scratch = Path(stack.enter_context(TemporaryDirectory()))
+            cells = _checked_cells(loaded, scratch, WarningsOnly(observer))
             lacks = [None if ray else cell.seat.lack for cell in cells]
-            return Ran(
-                [
-                    Outcome(cell, error=InputError(lack) if lack else None)
-                    for cell, lack in zip(cells, lacks, strict=True)
-                ],
-                None,
-                None,
-            )
+            errors = [InputError(lack) if lack else None for lack in lacks]
+            return Ran([Outcome(cell, error=e) for cell, e in zip(cells, errors, strict=True)], None, None)
 
         cells = _checked_cells(loaded, folder, observer)
         name = digest([cell.job.fingerprint(repr(cell.seat)) for cell in cells])
