@@ -8,16 +8,17 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
-from simpleeval import EvalWithCompoundTypes, FeatureNotAvailable, FunctionNotDefined
+from simpleeval import FeatureNotAvailable, FunctionNotDefined
 
 from crossvet.errors import InputError, first_line
 from crossvet.grading.credit import points
+from crossvet.grading.expressions import OVER_A_LIMIT, Evaluator
 from crossvet.grading.jailed import Candidate, CodeFailed, forged
 from crossvet.languages.language import Function
 from crossvet.languages.values import decode, encode
 from crossvet.records.rows import Cause
 from crossvet.sandbox.program import SandboxError
-from crossvet.suites.suite import CHECK_FUNCTIONS, Check
+from crossvet.suites.suite import Check
 
 _SHOWN_CHARACTERS = 2000
 
@@ -45,22 +46,25 @@ class Checker:
             args=[SimpleNamespace(name=name) for name in function.parameters],
             call=lambda *arguments: self._call(arguments),
         )
-        self._evaluator = EvalWithCompoundTypes(functions=dict(CHECK_FUNCTIONS), names={"f": f})
+        self._evaluator = Evaluator(f)
 
     def run(self, check: Check) -> Outcome:
         self._has_called = False
         try:
-            got = self._evaluator.eval(check.expression, check.tree)
+            got = self._evaluator.run(check)
             earned = points(check, got)
         except CodeFailed as failure:
             return Outcome(shown(str(failure)), 0, failure.cause)
         except SandboxError:
             raise
-        except (FeatureNotAvailable, FunctionNotDefined) as error:
-            raise InputError(
-                f"The check {check.expression} cannot run ({first_line(error)}). Correct the suite."
-            ) from error
         except Exception as error:  # such as `f.call()[2]` on a list of two
+            # After a call, it may be the answer's result that took the check over a limit.
+            if isinstance(error, FeatureNotAvailable | FunctionNotDefined) or (
+                isinstance(error, OVER_A_LIMIT) and not self._has_called
+            ):
+                raise InputError(
+                    f"The check {check.expression[:200]} cannot run ({first_line(error)}). Correct the suite."
+                ) from error
             got, earned = f"{type(error).__name__}: {first_line(error)}", 0
         # A check that made no call was about the function's name or parameters.
         wrong: Cause = "wrong_result" if self._has_called else "wrong_signature"

@@ -2,22 +2,20 @@
 
 import re
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from pathlib import Path
 
 import jinja2
-from jinja2 import meta, nodes
-from jinja2.sandbox import SandboxedEnvironment
 from pydantic import TypeAdapter, ValidationError
 
+from crossvet import limits
+from crossvet.budget import Budget
 from crossvet.errors import InputError, first_line, suggest
 from crossvet.files import StrPath, find_file, invalid, parse_json, plain_name, read_text
+from crossvet.prompting.jinja import count_tokens, fill_in, variables_of
 from crossvet.records.rows import Message, Prompt, Row
 from crossvet.suites.suite import OPTIONAL_FIELDS
 
-_JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined)
-# Kept apart from the templates, which are sent to other processes.
-_compiled = lru_cache(maxsize=256)(_JINJA.from_string)
+_TOKENS_A_MESSAGE = 9  # those of {"role": "user", "content": ""}
 
 
 class TextTemplate:
@@ -34,28 +32,33 @@ class TextTemplate:
         # A field that only some questions have is empty and false in the others.
         self._absent = dict.fromkeys(known, jinja2.Undefined())
         try:
-            tree = _JINJA.parse(source)
-            self.variables = meta.find_undeclared_variables(tree)
-            _compiled(source)
+            self.tokens = count_tokens(source)
+            _check_length(self.tokens, place)
+            self.variables = variables_of(source)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(
                 f"{place}:{error.lineno}: broken template ({first_line(error)}). Correct the Jinja2 there."
             ) from error
-        for node in tree.find_all(nodes.Name):
-            if node.name in self.variables - known:
-                raise InputError(
-                    f"{place}:{node.lineno}: unknown variable '{node.name}'. {suggest(node.name, known)}"
-                )
+        except (RecursionError, SyntaxError, MemoryError, ValueError) as error:  # from Python's compiler
+            raise InputError(f"{place}: broken template ({first_line(error)}). Simplify it.") from error
+        for name, line in self.variables.items():
+            if name not in known:
+                raise InputError(f"{place}:{line}: unknown variable '{name}'. {suggest(name, known)}")
 
-    def render(self, values: Mapping[str, str]) -> str:
+    def render(self, values: Mapping[str, str], budget: Budget | None = None) -> str:
         try:
-            return _compiled(self.source).render(
-                {**self._absent, "prompt": values.get("task_prompt"), **values}
-            )
+            given = {**self._absent, "prompt": values.get("task_prompt"), **values}
+            text = fill_in(self.source, given, budget or Budget())
         except Exception as error:  # a template can raise whatever its expressions do
             raise InputError(
                 f"{self._place}: failed on {values['name']} ({first_line(error)}). Correct the template."
             ) from error
+        if len(text) > limits.TEMPLATE_OUTPUT:
+            raise InputError(
+                f"{self._place}: it writes over {limits.TEMPLATE_OUTPUT:,} characters for {values['name']}. "
+                "Correct the template."
+            )
+        return text
 
 
 class PromptTemplate:
@@ -66,10 +69,11 @@ class PromptTemplate:
         self._body: TextTemplate | list[tuple[Message, TextTemplate]]
         if plain_name(path).suffix.lower() == ".json":
             # Parsed first and filled in after, so that quotes and newlines in a question need no escaping.
-            self._body = [
-                (message, TextTemplate(message.content, f"{path}, message {number}", variables))
-                for number, message in enumerate(_messages(source, path), start=1)
-            ]
+            self._body, tokens = [], 0
+            for number, message in enumerate(_messages(source, path), start=1):
+                text = TextTemplate(message.content, f"{path}, message {number}", variables)
+                self._body.append((message, text))
+                _check_length(tokens := tokens + _TOKENS_A_MESSAGE + text.tokens, path)
         else:
             self._body = TextTemplate(source, str(path), variables)
         if (
@@ -81,7 +85,11 @@ class PromptTemplate:
     def render(self, values: Mapping[str, str]) -> Prompt:
         if isinstance(self._body, TextTemplate):
             return self._body.render(values)
-        return [message.model_copy(update={"content": text.render(values)}) for message, text in self._body]
+        budget = Budget()
+        return [
+            message.model_copy(update={"content": text.render(values, budget)})
+            for message, text in self._body
+        ]
 
 
 class OutputTemplate(TextTemplate):
@@ -95,6 +103,13 @@ class OutputTemplate(TextTemplate):
 
     def wrap(self, row: Row, answer: str) -> str:
         return self.render({**row.text_fields, "name": row.name, "language": row.language, "Answer": answer})
+
+
+def _check_length(tokens: int, place: object) -> None:
+    if tokens > limits.TEMPLATE_TOKENS:
+        raise InputError(
+            f"{place}: over {limits.TEMPLATE_TOKENS:,} names, signs and texts. Shorten the template."
+        )
 
 
 def _open(name_or_path: StrPath) -> tuple[Path, str, str]:

@@ -30,7 +30,7 @@ def read_questions(path: Path) -> tuple[dict[str, Question], str]:
     questions: dict[str, Question] = {}
     homes: dict[str, Path] = {}
     for file in _yaml_files(path):
-        document = read_yaml(file) or {}
+        document = read_yaml(file, values_under=("eq", "eq-any")) or {}
         if not isinstance(document, dict):
             raise InputError(f"{file}: this is not a suite. Make each top-level key a question's name.")
         for key, entry in document.items():

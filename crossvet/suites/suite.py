@@ -9,6 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from crossvet import limits
+from crossvet.budget import METHODS
 from crossvet.errors import InputError, first_line, suggest
 from crossvet.files import digest
 from crossvet.records.rows import SuiteReference
@@ -37,10 +39,17 @@ class Check(BaseModel):
     @classmethod
     def _uses_known_names(cls, expression: str) -> str:
         """A slip in a check would otherwise be scored against every model."""
+        if len(expression) > limits.EXPRESSION:
+            raise ValueError(f"over {limits.EXPRESSION:,} characters")
         try:
             nodes = list(ast.walk(ast.parse(expression.strip(), mode="eval")))
         except (SyntaxError, RecursionError, MemoryError) as error:
             raise ValueError(f"not a Python expression ({first_line(error)})") from error
+        level = nodes[:1]
+        for _ in range(limits.NESTING + 1):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            raise ValueError(f"nested over {limits.NESTING} levels deep")
         bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
         for node in nodes:
             match node:
@@ -59,6 +68,8 @@ class Check(BaseModel):
                     raise ValueError("f.call takes its arguments by position")
                 case ast.Attribute(_, attribute) if attribute.startswith("_"):
                     raise ValueError(f"a check may not use '{attribute}'")
+                case ast.Call(ast.Attribute(_, attribute)) if attribute not in (*METHODS, "call"):
+                    raise ValueError(f"a check may not call the method '{attribute}'")
         return expression
 
     @model_validator(mode="after")

@@ -1,0 +1,80 @@
+"""From JSON text to values."""
+
+import gc
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from crossvet import limits
+from crossvet.errors import InputError
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+class _GivenTwice(Exception):
+    pass
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise _GivenTwice(key)
+    return mapping
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_duplicates)
+
+
+def parse_json(text: str, source: object, line: int | None = None) -> Any:
+    """Parse a whole file, or the given line of one."""
+    place = f"{source}:{line}" if line else source
+    try:
+        # Files that were joined with `cat` keep a byte-order mark each.
+        document = _DECODER.decode(text.removeprefix("\ufeff"))
+    except _GivenTwice as key:
+        raise InputError(f"{place}: the key '{key}' is given twice. Remove one.") from None
+    except json.JSONDecodeError as error:
+        if not text.strip():
+            raise InputError(f"{place} is empty. Write the JSON there.") from error
+        if _runs_off_the_end(error):
+            raise InputError(
+                f"{source}:{line or error.lineno}: broken JSON: it is cut off, or lacks a closing quote or "
+                "bracket. Copy or write the file again."
+            ) from error
+        raise InputError(
+            f"{source}:{line or error.lineno}: broken JSON at column {error.colno} ({error.msg}). "
+            "Look there for a missing quote or bracket, a comment, or a comma too many."
+        ) from error
+    except RecursionError as error:
+        raise _too_deep(place) from error
+    except ValueError as error:
+        raise InputError(f"{place}: a number has thousands of digits. Shorten it.") from error
+
+    level = [document]
+    for _ in range(limits.NESTING + 1):
+        # All that these lists and dicts hold, without a step of Python for each item.
+        if not (level := gc.get_referents(*level)):
+            break
+    else:
+        raise _too_deep(place)
+    if not line:
+        refuse_half_characters(document, place)
+    return document
+
+
+def refuse_half_characters(value: object, place: object) -> None:
+    """JSON can spell half of a surrogate pair, which no tokenizer or program takes."""
+    if half := _HALF_CHARACTER.search(json.dumps(value, ensure_ascii=False)):
+        raise InputError(f"{place}: \\u{ord(half[0]):x} is half of a character. Complete or remove it.")
+
+
+def _too_deep(place: object) -> InputError:
+    return InputError(f"{place}: nested over {limits.NESTING} levels deep. Flatten it.")
+
+
+def _runs_off_the_end(error: json.JSONDecodeError) -> bool:
+    """True too for a cut inside a last word, number or escape."""
+    return error.msg.startswith("Unterminated") or (
+        error.pos > 0 and bool(re.fullmatch(r"[\w.+\\-]*\s*", error.doc[error.pos :]))
+    )

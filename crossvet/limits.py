@@ -1,0 +1,13 @@
+"""How much input crossvet takes. Each limit is far above real use, and docs/files.md lists them."""
+
+from typing import Annotated
+
+LINE: Annotated[int, "Characters in a line of rows or tasks, or in any other file"] = 32_000_000
+NESTING: Annotated[int, "Levels of nesting in JSON, YAML or a check's expression"] = 100
+YAML_VALUES: Annotated[int, "Values in a YAML file, counting an alias as all that it stands for"] = 500_000
+GZIP_RATIO: Annotated[int, "Times its own size that a gzip file may unpack to"] = 500
+GZIP_GRACE: Annotated[int, "Bytes that it may unpack to besides"] = 8_000_000
+TEMPLATE_TOKENS: Annotated[int, "Names, signs and stretches of text in a template"] = 10_000
+TEMPLATE_OUTPUT: Annotated[int, "Characters in a prompt or answer that a template writes"] = 4_000_000
+EXPRESSION: Annotated[int, "Characters in a check's expression"] = 100_000
+WORK: Annotated[int, "Units of work in filling in a template once, or in one check's expression"] = 50_000_000
