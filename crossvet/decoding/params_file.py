@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
+from crossvet.decoding.generation_config import decoding_keys, is_generation_config
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.errors import InputError, suggest
 from crossvet.files import StrPath, find_file, invalid, parse_json, plain_name, read_text
@@ -22,6 +23,8 @@ def load_params(source: ParamsSource, overrides: Mapping[str, object] | None = N
     else:
         path = find_file(source, "crossvet_params", "params file")
         place, keys = str(path), parse_json(read_text(path), path)
+        if isinstance(keys, dict) and is_generation_config(keys, path):
+            keys = decoding_keys(keys, place)
     if not isinstance(keys, Mapping):
         raise InputError(f'{place}: expected one JSON object. Write it like {{"temperature": 0.2}}.')
 

@@ -53,7 +53,9 @@ def describe(node: Node) -> Statement:
     loaded = list(_as_it_loads(node))
     assigned = [_field(each, "left") for each in loaded if each.type in _ASSIGNMENTS]
     called = [_field(each, "function") for each in loaded if each.type == "call_expression"]
-    effects = [callee for callee in called if callee.parent and _is_statement(callee.parent)]
+    # Found from above, since tree-sitter looks for a node's parent from the root.
+    alone = [each.named_children[0] for each in loaded if each.type == "expression_statement"]
+    effects = [_field(each, "function") for each in alone if each.type == "call_expression"]
     changes = {_root(target) for target in (*assigned, *effects) if target.type != "identifier"}
     runs = {_root(callee) for callee in called}
     own = set() if node.type in (*_DECLARATIONS, *_DECLARED, "class_declaration") else _declared(node)
@@ -82,10 +84,6 @@ def _text(node: Node) -> str:
 
 def _field(node: Node, name: str) -> Node:
     return node.child_by_field_name(name) or node
-
-
-def _is_statement(expression: Node) -> bool:
-    return expression.parent is not None and expression.parent.type == "expression_statement"
 
 
 def _root(node: Node) -> str:

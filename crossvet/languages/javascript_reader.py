@@ -13,28 +13,34 @@ import tree_sitter_javascript
 
 from crossvet.languages.javascript_names import describe, is_prose
 from crossvet.languages.language import Prose, Statement
+from crossvet.languages.patience import Patience
 
 _GRAMMAR = tree_sitter.Language(tree_sitter_javascript.language())
 
 _TOKEN = re.compile(
     r"""
       //[^\n]* | /\*.*?(?:\*/|\Z)
-    | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
+    | (?<!\\)"(?:\\.|[^"\\\n])*+" | (?<!\\)'(?:\\.|[^'\\\n])*+'
     | (?P<barrier>\n[ \t]*```)
     | (?P<template>`)
-    | (?:(?<=[(,=:\[!&|?{;>\n])|(?<=\breturn))[ \t]*+/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\\n\[])+/
+    | (?:(?<=[(,=:\[!&|?{;>\n])|(?<=\breturn))[ \t]*+
+      /(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n]){0,200}+\]|[^/\\\n\[]){1,500}+/
     | (?P<open>[(\[{]) | (?P<close>[)\]}])
     | (?P<semicolon>;) | (?P<newline>\n)
     """,
     re.VERBOSE | re.DOTALL,
 )
-_TEMPLATE_TEXT = re.compile(r"(?:\\.|\$(?!\{)|[^`\\$])*(`|\$\{)", re.DOTALL)
+_TEMPLATE_TEXT = re.compile(r"(?:\\.|\$(?!\{)|[^`\\$])*+(`|\$\{)", re.DOTALL)
 _GAP = re.compile(r"(?:[\s;]+|//[^\n]*|/\*.*?(?:\*/|\Z)|\#![^\n]*)*", re.DOTALL)
 _CONTINUATION = re.compile(r"[.?:,&|+\-*/%=<>]|(?:else|catch|finally)\b")
 _START = re.compile(
-    r"""(?:async|class|const|do|export|for|function|if|import|let|switch|try|var|while)\b
+    r"""(?:async|class|const|export|function|import|let|var)\b
+    | (?:do|for|if|switch|try|while)\b(?![ ]+(?!await\b)[a-z]+[ ,][ ]*[a-z])  # and not "if you want"
     | [\w$]+\s*(?:[(\[]|\.[\w$]|[-+*]?=) | [("'{]""",
     re.VERBOSE,
+)
+_DECLARATION = re.compile(
+    r"(?:async|class|export|function|import)\b|(?:const|let|var)\s*(?:[\w$]+\s*[=;,]|[\[{])"
 )
 _DEFINITION = re.compile(
     r"""(?:export\s+(?:default\s+)?)?(?:
@@ -45,6 +51,8 @@ _DEFINITION = re.compile(
 _UNFINISHED = tuple("=>,+-*/&|?:")
 _MOST_TRIES = 64
 _MOST_FAILURES = 16
+_SCANNED_FOR_ONE_PARSED = 4
+_EFFORT_TO_DESCRIBE = 10
 
 
 def read_javascript(text: str) -> Iterator[Statement | Prose]:
@@ -56,11 +64,14 @@ class _Reader:
         self._text = text
         self._parser = tree_sitter.Parser(_GRAMMAR)
         self._never_closed: set[int] = set()
+        self._broken: set[str] = set()
+        self._patience = Patience()
+        self._effort = self._reached = 0
 
     def read(self) -> Iterator[Statement | Prose]:
-        text, start = self._text, 0
+        text, start, line_end = self._text, 0, -1
         while (start := self._after_gap(start)) < len(text):
-            line_end = text.index("\n", start)
+            line_end = line_end if line_end > start else text.index("\n", start)
             statements, end = self._statements(start) if _START.match(text, start) else ([], line_end)
             # Prose, or the language's name, may stand before a definition on its line.
             inline = None if statements else _DEFINITION.search(text, start, line_end)
@@ -83,6 +94,16 @@ class _Reader:
         return gap.end() if gap else start
 
     def _statements(self, start: int) -> tuple[list[Statement], int]:
+        is_declaration = bool(_DECLARATION.match(self._text, start))
+        if not self._patience.allows(start, is_declaration):
+            return [], start
+        self._effort, self._reached = 0, start
+        statements, end = self._shortest(start)
+        scanned = (self._reached - end) // _SCANNED_FOR_ONE_PARSED
+        self._patience.waste(max(self._effort - (end - start), 0) + max(scanned, 0), is_declaration)
+        return statements, end
+
+    def _shortest(self, start: int) -> tuple[list[Statement], int]:
         """The shortest text from `start` that parses and is not continued, and where it ends."""
         text = self._text
         best: tuple[list[Statement], int] = [], start
@@ -100,6 +121,7 @@ class _Reader:
 
     def _is_continued(self, end: int) -> bool:
         following = self._after_gap(end)
+        self._reached = max(self._reached, following)
         is_bullet = self._text.startswith(("-", "*"), following) and "\n\n" in self._text[end:following]
         return bool(_CONTINUATION.match(self._text, following)) and not is_bullet
 
@@ -109,6 +131,7 @@ class _Reader:
         opened: list[int] = []
         while token := _TOKEN.search(text, position):
             kind, position = token.lastgroup, token.end()
+            self._reached = position
             in_template = kind == "template"
             if kind == "open":
                 opened.append(token.start())
@@ -127,6 +150,7 @@ class _Reader:
                 break
             if in_template:
                 if not (rest := _TEMPLATE_TEXT.match(text, position)):
+                    self._reached = len(text)
                     break
                 position = rest.end()
                 if rest[1] == "${":
@@ -141,8 +165,14 @@ class _Reader:
         return match.end() if match else start
 
     def _parse(self, source: str) -> list[Statement]:
+        if source in self._broken:  # a model that loops writes the same lines again
+            self._effort += 1
+            return []
+        self._effort += len(source)
         root = self._parser.parse(source.encode(errors="replace")).root_node
         nodes = [node for node in root.named_children if node.type not in ("comment", "empty_statement")]
         if root.has_error or any(map(is_prose, nodes)):
+            self._broken.add(source)
             return []
+        self._effort += _EFFORT_TO_DESCRIBE * (len(nodes) - 1)
         return [describe(node) for node in nodes]

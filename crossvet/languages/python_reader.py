@@ -7,14 +7,16 @@ import warnings
 from collections.abc import Iterator
 
 from crossvet.languages.language import Prose, Statement
+from crossvet.languages.patience import Patience
 from crossvet.languages.python_names import describe
 
 _TOKEN = re.compile(
     r"""
       \#[^\n]*
+    | \\["']
     | \"\"\"(?:\\.|[^\\])*?\"\"\" | '''(?:\\.|[^\\])*?'''
     | (?P<unclosed>\"\"\"|''')
-    | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
+    | "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+'
     | \\\n
     | (?P<open>[(\[{]) | (?P<close>[)\]}])
     | (?P<barrier>\n(?=[ \t]*(?:```|def\s)))
@@ -28,7 +30,9 @@ _COMPOUND = re.compile(r"(?:async|class|def|for|if|match|try|while|with)\b|@")
 _CLAUSE = re.compile(r"(?:elif\b|except\b|(?:else|finally)\s*:)")
 _SENTENCE = re.compile(r"[A-Z][a-z']*[,:]? [\w`]|[-*]+ ?\w|\d+\. ")
 _DECORATORS = re.compile(r"(?:[ \t]*@.*\n\s*){20}")
+_DECLARATION = re.compile(r"(?:async|class|def|from|import)\b|@\w")
 _DEFINITION = re.compile(r"(?:async\s+)?\bdef\s+(\w+)\s*\(")
+_EFFORT_OF_A_TRY, _SCANNED_FOR_ONE = 20, 4
 # Python 3.11 keeps one recursion count for all threads, and raises SystemError if two parses overlap.
 _ONE_PARSE_AT_A_TIME = threading.Lock()
 
@@ -41,6 +45,8 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._never_closed: set[int] = set()
+        self._patience = Patience()
+        self._reached = 0
 
     def read(self) -> Iterator[Statement | Prose]:
         text, start = self._text, 0
@@ -65,6 +71,10 @@ class _Reader:
 
     def _statements(self, indent: str, first: int) -> tuple[list[Statement], int]:
         """The statements on the logical line at `first`, with its body if it has one, and where they end."""
+        is_declaration = bool(_DECLARATION.match(self._text, first))
+        if self._text.startswith("```", first) or not self._patience.allows(first, is_declaration):
+            return [], self._text.index("\n", first) + 1
+        self._reached = first
         ends = self._ends(len(indent.expandtabs()), first)
         # Prose may follow a body at a slighter indentation, as after the one space that starts a reply.
         for end in ends:
@@ -72,6 +82,8 @@ class _Reader:
             for candidate in dict.fromkeys((source, source.removesuffix("`"))):
                 if statements := _parse(candidate):
                     return statements, end
+        scanned = max(self._reached, ends[0]) - first
+        self._patience.waste(_EFFORT_OF_A_TRY + scanned // _SCANNED_FOR_ONE, is_declaration)
         return [], ends[0]
 
     def _ends(self, column: int, first: int) -> list[int]:
@@ -101,6 +113,7 @@ class _Reader:
         opened: list[int] = []
         for token in _TOKEN.finditer(self._text, start):
             kind = token.lastgroup
+            self._reached = len(self._text) if kind == "unclosed" else token.end()
             if kind == "open":
                 opened.append(token.start())
                 if token.start() in self._never_closed:
@@ -121,8 +134,6 @@ def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 
 def _parse(source: str) -> list[Statement]:
-    if source.startswith("```"):
-        return []
     try:
         with _ONE_PARSE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
             nodes = ast.parse(source).body

@@ -68,7 +68,9 @@ class Check(BaseModel):
                     raise ValueError("f.call takes its arguments by position")
                 case ast.Attribute(_, attribute) if attribute.startswith("_"):
                     raise ValueError(f"a check may not use '{attribute}'")
-                case ast.Call(ast.Attribute(_, attribute)) if attribute not in (*METHODS, "call"):
+                case ast.Call(ast.Attribute(owner, attribute)) if (
+                    attribute not in METHODS and getattr(owner, "id", None) != "f"
+                ):
                     raise ValueError(f"a check may not call the method '{attribute}'")
         return expression
 
