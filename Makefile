@@ -5,6 +5,9 @@ MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(firstword $(shell echo '$(TORCH)' | cksum))
+# Lets another environment import what .venv has.
+borrow = $(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+	> "$$(echo $(1)/lib/*/site-packages)/borrowed.pth"
 
 .PHONY: demo test test-suites test-installed test-runtimes lint docs install install-runtimes node
 
@@ -73,9 +76,15 @@ $(BIN)/ray: | $(INSTALLED)
 # eole pins versions that would hold .venv back. It borrows the rest from there, torch above all.
 .venv-eole/installed: $(INSTALLED)
 	test -x .venv-eole/bin/pip || $(PYTHON) -m venv .venv-eole
-	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
-		> "$$(echo .venv-eole/lib/*/site-packages)/borrowed.pth"
+	$(call borrow,.venv-eole)
 	.venv-eole/bin/pip install --quiet --no-compile eole==0.6.4 --editable '.[eole]'
+	@touch $@
+
+# What the benchmark of multiple choice compares with, on the same torch and transformers.
+.venv-lmeval/installed: $(INSTALLED)
+	test -x .venv-lmeval/bin/pip || $(PYTHON) -m venv .venv-lmeval
+	$(call borrow,.venv-lmeval)
+	.venv-lmeval/bin/pip install --quiet lm-eval==0.4.13
 	@touch $@
 
 # The graders that the benchmarks compare with, less the packages that EvalPlus needs only to run models.

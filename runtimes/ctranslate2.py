@@ -34,6 +34,7 @@ _BEAM_END = (
 
 class CTranslate2Runtime:
     name = "ctranslate2"
+    can_score = True
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         "trust_remote_code",

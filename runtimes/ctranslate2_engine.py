@@ -14,12 +14,12 @@ import psutil
 from crossvet.decoding.beams import NextTokens
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.seeds import derive_seed
-from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, choose_device
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
-from crossvet.engine.protocol import Completion, Loaded, Request, Target
+from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
 from crossvet.errors import InputError
 from crossvet.machine import usable_cores
 
@@ -28,6 +28,7 @@ from .ctranslate2_beams import GeneratorSteps, TranslatorSteps
 from .ctranslate2_conversion import converted
 from .cuda import ctranslate2_finding
 
+_SCORED_TOKENS = 1024
 _TRANSLATOR_NAMES = {"max_length": "max_decoding_length", "min_length": "min_decoding_length"}
 # Left alone, it searches with two beams, bans an empty answer, and cuts a long prompt short.
 _TRANSLATOR_NEUTRAL = {"beam_size": 1, "min_decoding_length": 0, "max_input_length": 0}
@@ -102,8 +103,30 @@ class CTranslate2Engine(HubEngine):
         run = self._search if params.beams else self._decode
         return in_batches(requests, size, lambda batch: run(batch, arguments), group)
 
+    def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
+        return scored_in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, self._score)
+
     def close(self) -> None:
         self._generator = self._steps = None
+
+    def _score(self, continuations: list[Continuation]) -> Iterator[float]:
+        """It computes logits at every token, so a pass is capped by tokens. Left alone, it cuts texts."""
+        options = {"max_input_length": 0, "max_batch_size": _SCORED_TOKENS, "batch_type": "tokens"}
+        pieces = self.tokenizer.pieces
+        if self._has_encoder:
+            sides = (
+                [pieces(each.context) for each in continuations],
+                [pieces(each.tokens) for each in continuations],
+            )
+            results = self._generator.score_batch(*sides, **options)
+        else:
+            results = self._generator.score_batch(
+                [pieces(each.context + each.tokens) for each in continuations], **options
+            )
+        for each, result in zip(continuations, results, strict=True):
+            # A decoder leaves its first token unscored. After an encoder, an end token is scored too.
+            start = 0 if self._has_encoder else len(each.context) - 1
+            yield sum(result.log_probs[start : start + len(each.tokens)])
 
     def _call(self, batch: list[Request], arguments: dict[str, Any]) -> Any:
         longest = max(request.max_new_tokens + _forced(request, arguments) for request in batch)

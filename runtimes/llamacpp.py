@@ -18,6 +18,7 @@ _OWN_SERVER_ONLY = ("revision", "adapter", "quant", "device", "gpusplit")
 
 class LlamaCppRuntime:
     name = "llamacpp"
+    can_score = True
     options: Collection[str] = (
         *_OWN_SERVER_ONLY,
         "tokenizer",

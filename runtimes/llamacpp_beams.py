@@ -12,6 +12,18 @@ from . import llamacpp_fields
 _CERTAIN = 1000.0
 
 
+def forcing(token: int) -> dict[str, object]:
+    """The fields of a request that writes this one token."""
+    return llamacpp_fields.neutral(Params()) | {
+        "top_k": 1,
+        "repeat_last_n": 0,
+        "n_predict": 1,
+        "logit_bias": [[token, _CERTAIN]],
+        "cache_prompt": True,
+        "post_sampling_probs": False,
+    }
+
+
 class ServerSteps:
     def __init__(self, server: Server, slots: int, whole_token: int) -> None:
         """The server leaves the probabilities out if it writes part of a character, so it is made to write
@@ -19,14 +31,7 @@ class ServerSteps:
         """
         self._server = server
         self._held: list[Tokens] = [()] * slots
-        self._fields = llamacpp_fields.neutral(Params()) | {
-            "top_k": 1,
-            "repeat_last_n": 0,
-            "n_predict": 1,
-            "logit_bias": [[whole_token, _CERTAIN]],
-            "cache_prompt": True,
-            "post_sampling_probs": False,
-        }
+        self._fields = forcing(whole_token)
 
     def __call__(self, queries: Sequence[Query], /) -> list[Likeliest]:
         slots = self._seat([query.prompt + query.output for query in queries])

@@ -25,6 +25,7 @@ from crossvet.engine.tokenizer import HubTokenizer
 from . import llamacpp_fields
 from .llamacpp_beams import ServerSteps
 from .llamacpp_model import Gguf, has_encoder
+from .llamacpp_scoring import ServerScorer
 from .llamacpp_server import KEY_VARIABLE, Executable, OwnServer
 from .llamacpp_tokenizer import ServerTokenizer, end_ids_of
 
@@ -86,6 +87,13 @@ class LlamaCppEngine:
         slots = self._properties["total_slots"]
         width = min(self._target.batch_size or slots, slots)
         return side_by_side(requests, width, lambda request: self._ask(request, ledger.params, fields))
+
+    def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
+        slots = self._properties["total_slots"]
+        slots = min(self._target.batch_size or slots, slots)
+        return side_by_side(
+            requests, slots, ServerScorer(self._server, slots, self.tokenizer.encode("a")[-1])
+        )
 
     def close(self) -> None:
         if self._own:

@@ -15,6 +15,7 @@ from .cuda import torch_finding
 
 class TransformersRuntime:
     name = "transformers"
+    can_score = True
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         *("trust_remote_code", "adapter", "gpusplit"),

@@ -21,6 +21,7 @@ from .transformers_beams import TransformersSteps
 from .transformers_cache import keep_rows
 from .transformers_inputs import layout_of
 from .transformers_logits import Penalties, SeededDraw
+from .transformers_scoring import Scorer
 
 _BEAM_ARGUMENTS = ("num_beams", "length_penalty", "num_return_sequences")
 _SAMPLING_ARGUMENTS = ("temperature", "top_k", "top_p", "min_p")
@@ -88,6 +89,16 @@ class TransformersEngine(HubEngine):
         return in_batches(
             requests, size, lambda batch: self._search(batch, ledger), lambda request: request.max_new_tokens
         )
+
+    def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
+        scorer = Scorer(self._model)
+
+        def run(batch: list[Request]) -> Iterator[Completion]:
+            started = time.monotonic()
+            for request, scores in zip(batch, scorer([each.continuations for each in batch]), strict=True):
+                yield Completion(request, seconds=time.monotonic() - started, loglikelihoods=scores)
+
+        return in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, run)
 
     @torch.inference_mode()
     def logits(self, token_ids: Sequence[int]) -> Logits:

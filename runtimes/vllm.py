@@ -17,6 +17,7 @@ COLDEST, HOTTEST = 0.01, 2.0  # vLLM raises a lower temperature to this, and ref
 
 class VllmRuntime:
     name = "vllm"
+    can_score = True
     options: Collection[str] = (
         *("revision", "tokenizer", "adapter", "dtype", "quant", "gpusplit", "context", "batch_size", "info"),
         *("device", "trust_remote_code"),

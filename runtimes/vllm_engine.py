@@ -16,12 +16,12 @@ from vllm.sampling_params import RequestOutputKind
 
 from crossvet.decoding.beams import Likeliest, Query
 from crossvet.decoding.ledger import Ledger
-from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, gpu_shares
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
-from crossvet.engine.protocol import Completion, Loaded, Request, Target
+from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
 from crossvet.errors import InputError
 
 from .vllm import processor_keys
@@ -72,6 +72,9 @@ class VllmEngine(HubEngine):
             size,
             lambda batch: search_beams(batch, ledger.params, self.vocabulary, self._next_tokens),
         )
+
+    def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
+        return scored_in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, self._score)
 
     def close(self) -> None:
         if "_llm" in vars(self):
@@ -157,6 +160,17 @@ class VllmEngine(HubEngine):
                         yield Completion(flight.request, [flight.tokens], time.monotonic() - flight.started)
         finally:
             engine.abort_request(list(flights))
+
+    def _score(self, continuations: list[Continuation]) -> Iterator[float]:
+        outputs = self._llm.generate(
+            [{"prompt_token_ids": [*each.context, *each.tokens]} for each in continuations],
+            vllm.SamplingParams(temperature=0, max_tokens=1, prompt_logprobs=0, detokenize=False),
+            lora_request=self._lora,
+            use_tqdm=False,
+        )
+        for each, output in zip(continuations, outputs, strict=True):
+            scored = output.prompt_logprobs[len(each.context) :]
+            yield sum(own[token].logprob for own, token in zip(scored, each.tokens, strict=True))
 
     def _next_tokens(self, queries: Sequence[Query], /) -> list[Likeliest]:
         """Each is a request for one token, and vLLM's prefix cache has all but the end of it."""

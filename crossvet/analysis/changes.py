@@ -8,10 +8,23 @@ from typing import Any, Literal, TypeVar
 from crossvet.analysis.marks import Item
 from crossvet.analysis.runs import items_of, prompt_of
 from crossvet.decoding.beams import shared_length
+from crossvet.decoding.rounding import slack
+from crossvet.records.choices import choice_texts, likeliest
 from crossvet.records.rows import AnswerRow, GradedRow
 
 ChangeCause = Literal[
-    "error", "prompt", "token_ids", "stop", "length", "sampling", "diverged", "text", "grading", "missing"
+    "error",
+    "prompt",
+    "token_ids",
+    "stop",
+    "length",
+    "sampling",
+    "diverged",
+    "text",
+    "grading",
+    "missing",
+    "near_tie",
+    "likelihoods",
 ]
 _EXCERPT = 24
 _Row = TypeVar("_Row", bound=AnswerRow)
@@ -38,6 +51,8 @@ class Change:
         """Of the two answers, or of the two prompts, from just before they part."""
         if self.a is None or self.b is None or self.cause in ("error", "grading"):
             return ["", ""]
+        if self.a.loglikelihoods and self.b.loglikelihoods and self.cause != "prompt":
+            return [_lead(self.a), _lead(self.b)]
         texts = [_prompt_text(row) if self.cause == "prompt" else row.answer for row in (self.a, self.b)]
         start = shared_length(*texts)
         return [text[max(start - _EXCERPT // 3, 0) : start + _EXCERPT] for text in texts]
@@ -66,10 +81,24 @@ def by_sample(rows: Iterable[_Row], items: Container[Item]) -> Iterator[tuple[tu
         yield (item, sample), row
 
 
-def changes(a: Sequence[AnswerRow], b: Sequence[AnswerRow], either_samples: bool) -> Iterator[Change]:
-    ours, theirs = (
-        dict(by_sample(rows, set(items_of(row.question for row in rows).values()))) for rows in (a, b)
+def _keyed(rows: Sequence[AnswerRow]) -> dict[tuple[Item, int], AnswerRow]:
+    return dict(by_sample(rows, set(items_of(row.question for row in rows).values())))
+
+
+def widest_gap(a: Sequence[AnswerRow], b: Sequence[AnswerRow]) -> float | None:
+    """Between two log-likelihoods of the same tokens. None unless both runs scored some."""
+    theirs = _keyed(b)
+    gaps = (
+        abs(first - second)
+        for key, row in _keyed(a).items()
+        if key in theirs and row.prompt_digest == theirs[key].prompt_digest
+        for first, second in zip(row.loglikelihoods or (), theirs[key].loglikelihoods or (), strict=False)
     )
+    return max((round(gap, 6) for gap in gaps), default=None)
+
+
+def changes(a: Sequence[AnswerRow], b: Sequence[AnswerRow], either_samples: bool) -> Iterator[Change]:
+    ours, theirs = _keyed(a), _keyed(b)
     for key in ours | theirs:
         (_, name, language), sample = key
         first, second = ours.get(key), theirs.get(key)
@@ -90,6 +119,27 @@ def _prompt_text(row: AnswerRow) -> str:
     return str(prompt or "")
 
 
+def _lead(row: AnswerRow) -> str:
+    scores = row.loglikelihoods or []
+    lead = max(scores) - sorted(scores)[-2:][0]
+    return f"{choice_texts(row)[likeliest(scores)][: 2 * _EXCERPT]}, by {lead:.3f}"
+
+
+def _choice_cause(a: AnswerRow, b: AnswerRow) -> ChangeCause:
+    ours, theirs = a.loglikelihoods or [], b.loglikelihoods or []
+    if len(ours) != len(theirs):
+        return "prompt"
+    if a.prompt_digest and b.prompt_digest and a.prompt_digest != b.prompt_digest:
+        return "token_ids"
+    first, second = likeliest(ours), likeliest(theirs)
+    shift = ours[first] - ours[second] + theirs[second] - theirs[first]
+    return "near_tie" if shift < max(slack(row.dtype or "float32") for row in (a, b)) else "likelihoods"
+
+
+def _outcome(row: AnswerRow) -> object:
+    return likeliest(row.loglikelihoods) if row.loglikelihoods else row.answer
+
+
 def _have_tokens(a: AnswerRow, b: AnswerRow) -> bool:
     return a.token_ids is not None and b.token_ids is not None
 
@@ -97,11 +147,13 @@ def _have_tokens(a: AnswerRow, b: AnswerRow) -> bool:
 def _cause(a: AnswerRow, b: AnswerRow, either_samples: bool) -> ChangeCause | None:
     if failed(a) or failed(b):
         return "error" if failed(a) != failed(b) else None
-    if a.answer == b.answer:
+    if _outcome(a) == _outcome(b):
         regraded = isinstance(a, GradedRow) and isinstance(b, GradedRow) and a.passed != b.passed
         return "grading" if regraded else None
     if None not in (prompts := [prompt_of(a), prompt_of(b)]) and prompts[0] != prompts[1]:
         return "prompt"
+    if a.loglikelihoods or b.loglikelihoods:
+        return _choice_cause(a, b)
     # An endpoint's digest is of the text, so it says nothing about ids.
     if _have_tokens(a, b) and a.prompt_digest and b.prompt_digest and a.prompt_digest != b.prompt_digest:
         return "token_ids"
@@ -119,7 +171,7 @@ def _cause(a: AnswerRow, b: AnswerRow, either_samples: bool) -> ChangeCause | No
 def _parting(
     a: AnswerRow, b: AnswerRow, cause: ChangeCause
 ) -> tuple[int | None, Literal["token", "character"] | None]:
-    if cause in ("error", "grading"):
+    if cause in ("error", "grading") or a.loglikelihoods:
         return None, None
     if _have_tokens(a, b) and cause != "text":
         return shared_length(a.token_ids or [], b.token_ids or []), "token"

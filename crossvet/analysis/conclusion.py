@@ -45,7 +45,14 @@ def conclude(
         )
     if cause in ("diverged", "sampling"):
         return _from_replay(findings, differing) or _from_settings(differing, cause == "sampling")
+    weights = _listed(differing[key] for key in ("model", "adapter") if key in differing)
+    if cause in ("near_tie", "likelihoods") and weights:
+        return f"{_OPENING} other weights: {weights}."
     sentences = {
+        "near_tie": f"numerical{because_of('dtype', 'device', 'batch_size')}: "
+        f"{share} are near-ties, which rounding can flip",
+        "likelihoods": f"the engine or its weights{because_of('runtime', 'dtype', 'revision')}: "
+        f"for {share}, the log-likelihoods move by more than rounding explains",
         "error": f"a fault of the engine or the sandbox: {share} are errors in one run",
         "prompt": f"the prompts{because_of('template', 'suite')}: {share} were asked in other words",
         "token_ids": f"the tokenizer or chat template{because_of(*_TOKENISING)}: "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crossvet.analysis.changes import Change, changes, failed
+from crossvet.analysis.changes import Change, changes, failed, widest_gap
 from crossvet.analysis.conclusion import conclude
 from crossvet.analysis.replay import Replay, replay_all
 from crossvet.analysis.settings import SettingDifference, SettingsReader, differences, samples
@@ -28,6 +28,8 @@ class Diff:
     replays: Mapping[int, Replay]
     """By position in `answers`."""
     conclusion: str
+    loglikelihood_gap: float | None
+    """For multiple choice, the widest between the two runs' scores of one choice."""
 
     def to_json(self) -> dict[str, Any]:
         replays = {number: replay.to_json() for number, replay in self.replays.items()}
@@ -38,6 +40,7 @@ class Diff:
             "answers": [each.to_json() | {"replay": replays.get(n)} for n, each in enumerate(self.answers)],
             "unchanged": self.unchanged,
             "conclusion": self.conclusion,
+            "loglikelihood_gap": self.loglikelihood_gap,
         }
 
 
@@ -71,7 +74,9 @@ def diff(
         observer.warn("These runs are on different suites, or different versions of one.")
     unrecorded = [side for side, reader in zip("ab", readers, strict=True) if not reader.has_params]
     conclusion = conclude(differing, changed, [each.finding for each in replays.values()], unrecorded)
-    return Diff(Path(a), Path(b), differing, changed, unchanged, replays, conclusion)
+    return Diff(
+        Path(a), Path(b), differing, changed, unchanged, replays, conclusion, widest_gap(ours, theirs)
+    )
 
 
 def _read(path: Path) -> tuple[list[AnswerRow], SettingsReader]:

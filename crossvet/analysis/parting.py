@@ -8,6 +8,7 @@ import numpy as np
 
 from crossvet.decoding.logits import Logits, log_softmax, penalised
 from crossvet.decoding.params import Params
+from crossvet.decoding.rounding import slack
 
 _PENALTY_KEYS = (
     "repetition_penalty",
@@ -18,9 +19,6 @@ _PENALTY_KEYS = (
     "repeat_last_n",
 )
 _FILTER_KEYS = ("top_k", "top_p", "min_p")
-# How far rounding can move one logit past another. docs/comparing.md says which were measured.
-_SLACK = {"float32": 0.02, "float16": 0.15, "bfloat16": 0.75}
-_QUANTISED_SLACK = 3.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Side:
 
     @property
     def slack(self) -> float:
-        return _SLACK.get(self.dtype or "bfloat16", _QUANTISED_SLACK)
+        return slack(self.dtype or "bfloat16")
 
 
 @dataclass(frozen=True)

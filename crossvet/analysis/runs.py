@@ -11,6 +11,7 @@ from crossvet.analysis.marks import Estimate, Item, Marks, by_language, estimate
 from crossvet.analysis.settings import Setting, Settings, SettingsReader
 from crossvet.analysis.sources import Source
 from crossvet.files import digest
+from crossvet.records.choices import ChoiceScores
 from crossvet.records.naming import fields_in_name
 from crossvet.records.ndjson import read_rows
 from crossvet.records.rows import GradedRow, Row
@@ -45,6 +46,8 @@ class RunSummary:
     """For which the engine held at least one answer."""
     diversity: Diversity | None
     """None unless some question has several samples."""
+    choices: ChoiceScores
+    """For each multiple-choice suite."""
     settings: Settings = field(repr=False)
     marks: Marks = field(repr=False)
     weights: Mapping[Item, float] = field(repr=False)
@@ -72,6 +75,7 @@ class RunSummary:
             "languages": {language: vars(score) for language, score in self.languages.items()},
             **{name: getattr(self, name) for name in counts},
             "diversity": self.diversity.to_json() if self.diversity else None,
+            "choices": self.choices.to_json(),
         }
 
 
@@ -100,6 +104,7 @@ def read_run(source: Source) -> RunSummary:
     prompts: dict[_Question, str] = {}
     samples: defaultdict[_Question, list[Sample]] = defaultdict(list)
     causes: Counter[str] = Counter()
+    choices = ChoiceScores()
     params_names: dict[str | None, None] = {}
     tokens: list[int | None] = []
     spans: list[tuple[float | None, float | None]] = []
@@ -117,6 +122,7 @@ def read_run(source: Source) -> RunSummary:
         scores[question] += Score(row.passed, row.total)
         weights[question] = max(row.total, weights.get(question, 0))
         samples[question].append(Sample.of(row))
+        choices.add(row)
         if cause := cause_of(row):
             causes[cause] += 1
         tokens.append(row.completion_tokens)
@@ -139,6 +145,7 @@ def read_run(source: Source) -> RunSummary:
         tokens=None if None in tokens or not tokens else sum(filter(None, tokens)),
         seconds=_busy_seconds(spans),
         diversity=diversity_of(list(samples.values())),
+        choices=choices,
         settings=settings,
         marks=marks,
         weights={items[question]: weight for question, weight in weights.items()},

@@ -55,17 +55,23 @@ def tell_problems(result: "Evaluated", prefix: str = "") -> None:
 
 
 def _score_lines(result: "Evaluated") -> Iterator[str]:
-    from crossvet.records.rows import LANGUAGE_TITLES
+    from crossvet.records.rows import CHOICE_LANGUAGE, LANGUAGE_TITLES, language_title
 
-    for language, title in LANGUAGE_TITLES.items():
+    for language in (*LANGUAGE_TITLES, CHOICE_LANGUAGE):
         if score := result.languages.get(language):
-            yield f"{title} Passed {score.passed} of {score.total}"
+            yield f"{language_title(language)} Passed {score.passed} of {score.total}"
+    for suite, own in result.choices.items():
+        normalised = (
+            "" if own.normalised_passed is None else f", normalised {own.describe(own.normalised_passed)}"
+        )
+        yield f"{suite}: accuracy {own.describe(own.passed)}{normalised}"
+        yield f"{suite}: near-ties that rounding could flip: {own.near_ties}"
     for language, score in result.base.items():
         yield f"{LANGUAGE_TITLES[language]}, by the base tests alone: {score.passed} of {score.total}"
     for kind, by_language in (("", result.pass_at_k), (", base tests", result.base_pass_at_k)):
         for language, estimates in by_language.items():
             shares = ", ".join(f"pass@{k} {share:.1%}" for k, share in estimates.items())
-            yield f"{LANGUAGE_TITLES[language]}{kind}: {shares}"
+            yield f"{language_title(language)}{kind}: {shares}"
     if result.causes:
         yield "Failed answers by cause: " + ", ".join(
             f"{cause} {count}" for cause, count in result.causes.items()

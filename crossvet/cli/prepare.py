@@ -13,6 +13,7 @@ prepare_options = options(
     click.option("--chat", metavar="MODEL", help="Apply this model's chat template now, giving strings."),
     click.option("--test", metavar="NAME", help="Only this question."),
     click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N questions."),
+    click.option("--tidy", is_flag=True, help="Correct Winogrande's spacing, punctuation and capitals."),
 )
 
 
@@ -25,7 +26,7 @@ def prepare(
     interview: str | None, language: str | None, output: str | None, output_format: str, **flags: Any
 ) -> None:
     """Expand a suite and a template into a file of prompts."""
-    from crossvet.prompting.prepare import prepare
+    from crossvet.prompting.prepare import Asked, prepare_each
 
     if flags["chat"]:
         from crossvet.cli.console import quieten_libraries
@@ -33,10 +34,7 @@ def prepare(
         quieten_libraries()
     suites = comma_list(interview) or ["junior"]
     file, folder = file_or_folder(output, len(suites))
-    files = [
-        prepare(suite, languages=comma_list(language), output=file, folder=folder, **flags)
-        for suite in suites
-    ]
+    files = list(prepare_each(suites, Asked(languages=comma_list(language), **flags), file, folder))
     if output_format == "json":
         say_json({"files": [{"output": str(each.path), "prompts": len(each.rows)} for each in files]})
     else:

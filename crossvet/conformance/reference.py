@@ -8,7 +8,7 @@ import transformers
 
 from crossvet.decoding.params import Params
 from crossvet.files import StrPath
-from crossvet.records.rows import Prompt
+from crossvet.records.rows import Choice, Prompt
 
 Scored = tuple[float, list[int]]
 
@@ -75,6 +75,21 @@ class Reference:
         heads = (result.cross_attentions if self._has_encoder else result.attentions)[-1][0]
         received = heads.mean(dim=0)[-len(output) :, : len(prompt)].sum(dim=0)
         return float(received.clamp(max=1).log().sum())
+
+    def loglikelihood(self, choice: Choice) -> float:
+        """One pass for each token."""
+        text = choice.context.rstrip()
+        rest = choice.context[len(text) :] + choice.continuation
+        context = self.encode(text)
+        if self._has_encoder:
+            tokens = self.tokenizer.encode(rest, add_special_tokens=False)
+        else:
+            whole = self.encode(text + rest)
+            context, tokens = whole[: len(context)], whole[len(context) :]
+        return sum(
+            float(self._run(context, tokens[:n]).logits[0, -1].log_softmax(dim=0)[token])
+            for n, token in enumerate(tokens)
+        )
 
     def first_token_shares(self, prompt: Prompt, params: Params) -> dict[int, float]:
         shares = (self._logits(self.encode(prompt), [], params) / params.temperature).softmax(dim=0).tolist()

@@ -19,7 +19,7 @@ from crossvet.engine.registry import find_runtime
 from crossvet.errors import InputError
 from crossvet.interviewing.interviewer import Interviewer
 from crossvet.observer import Observer
-from crossvet.records.rows import AnswerRow, Message, Prompt
+from crossvet.records.rows import AnswerRow, Choice, Message, Prompt
 
 Keys = Mapping[str, Any]
 
@@ -68,6 +68,11 @@ SAMPLING: Sequence[Keys] = (
     {"temperature": 1.8, "min_p": 0.3},
     {"top_p": 0.6, "min_p": 0.08},
     {"top_k": 6, "repetition_penalty": 2},
+)
+CHOICES: Sequence[Sequence[tuple[str, str]]] = (
+    [("the quick grey goat", " jumps over it."), ("the quick grey fox", " jumps over it.")],
+    [("def", " total"), ("def", " total(prices):"), ("def", " label"), ("def", " x")],
+    [(TEXT, "the goat"), (TEXT, "a lazy fox, and the user")],
 )
 
 
@@ -177,6 +182,20 @@ class Conformance:
         long, short = subject.exact_answers([TEXT * 12, "def"], load_params({"max_new_tokens": 4}))
         assert (long.finish, long.answer, short.error) == ("error", "", None)
 
+    def test_choices_are_scored_in_a_mixed_batch_or_refused(
+        self, subject: "Subject", reference: Reference
+    ) -> None:
+        questions = [
+            [Choice(context=context, continuation=rest, text=rest) for context, rest in own]
+            for own in CHOICES
+        ]
+        if not getattr(find_runtime(self.runtime), "can_score", False):
+            with pytest.raises(InputError, match="cannot score"):
+                subject.scores(questions)
+            return
+        for row, choices in zip(subject.scores(questions), questions, strict=True):
+            assert row.loglikelihoods == pytest.approx(list(map(reference.loglikelihood, choices)), abs=0.01)
+
 
 class Subject:
     def __init__(self, name: str, target: Target) -> None:
@@ -202,6 +221,9 @@ class Subject:
         else:
             return self._interviewer.answer(prompts, params, iterations)
         return []
+
+    def scores(self, questions: Sequence[Sequence[Choice]]) -> list[AnswerRow]:
+        return self._interviewer.score(questions)
 
     def close(self) -> None:
         self._interviewer.close()

@@ -4,11 +4,12 @@ import logging
 import queue
 import re
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from crossvet.engine.protocol import Completion, Request
+from crossvet.engine.protocol import Completion, Continuation, Request
 from crossvet.records.rows import Failure
 
 Item = TypeVar("Item")
@@ -71,6 +72,24 @@ def in_batches(
                     "The device is too small for this prompt alone. Lower max_new_tokens, or use --quant."
                 )
                 yield Completion(waiting.pop(0), error=Failure(message=message, retryable=True))
+
+
+def scored_in_batches(
+    requests: Sequence[Request],
+    size: int,
+    score: Callable[[list[Continuation]], Iterable[float]],
+) -> Iterator[Completion]:
+    """For an engine that scores a list of continuations. `size` counts questions."""
+
+    def run(batch: list[Request]) -> Iterator[Completion]:
+        started = time.monotonic()
+        scores = iter(list(score([each for request in batch for each in request.continuations])))
+        seconds = time.monotonic() - started
+        for request in batch:
+            own = list(islice(scores, len(request.continuations)))
+            yield Completion(request, seconds=seconds, loglikelihoods=own)
+
+    return in_batches(requests, size, run)
 
 
 def side_by_side(

@@ -51,6 +51,14 @@ class Watcher(Protocol):
         """The answer will be written again from its start."""
 
 
+@dataclass(frozen=True)
+class Continuation:
+    """Its score is the sum of the log-probabilities of `tokens`, after `context`."""
+
+    context: tuple[int, ...]
+    tokens: tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     prompt: Prompt
@@ -59,6 +67,8 @@ class Request:
     max_new_tokens: int
     seed: int
     watcher: Watcher
+    continuations: Sequence[Continuation] = ()
+    """For `Scores.score`, one for each choice. `token_ids` then only tells how much there is to read."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,7 @@ class Completion:
     error: Failure | None = None
     runners_up: Sequence[Reply] = ()
     """With beams, the replies after the best one, in order."""
+    loglikelihoods: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -132,6 +143,14 @@ class GivesLogits(Protocol):
 
     def logits(self, token_ids: Sequence[int]) -> "Logits":
         """Of the token after these, before any penalty."""
+
+
+@runtime_checkable
+class Scores(Protocol):
+    """An engine for multiple choice. Its runtime says so with `can_score = True`."""
+
+    def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
+        """Yield each request's `loglikelihoods`, in any order."""
 
 
 class Runtime(Protocol):

@@ -71,10 +71,13 @@ class HubTokenizer:
         return text
 
     def encode(self, text: str) -> list[int]:
-        ids = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
-        ids = with_one_start(ids, self._start, self._tokenizer.bos_token_id)
+        ids = with_one_start(self.encode_bare(text), self._start, self._tokenizer.bos_token_id)
         is_open = text and ids[len(ids) - len(self._closing) :] != self._closing
         return ids + self._closing if is_open else ids
+
+    def encode_bare(self, text: str) -> list[int]:
+        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        return ids
 
     def decode(self, token_ids: Sequence[int]) -> str:
         # SentencePiece drops the space before a text's first word, so let another word come first.

@@ -13,10 +13,11 @@ from pathlib import Path
 from crossvet import __version__
 from crossvet.errors import InputError, suggest
 from crossvet.files import StrPath, digest, make_room_for, plain_name, write_lines
-from crossvet.grading.graders import Graders, Item, Rules, grade_here
+from crossvet.grading.graders import Graders, Item, Rules, grade_choices, grade_here
 from crossvet.grading.questions import QuestionFinder
 from crossvet.grading.tally import Tally
 from crossvet.observer import Observer
+from crossvet.records.choices import ChoiceScores
 from crossvet.records.locks import locked
 from crossvet.records.naming import eval_name
 from crossvet.records.ndjson import numbered_rows, read_rows, write_rows
@@ -38,6 +39,8 @@ class Evaluated:
     base: Mapping[str, Score]
     """On a plus set, the scores by its base tests alone."""
     base_pass_at_k: Mapping[str, Mapping[int, float]]
+    choices: ChoiceScores
+    """For each multiple-choice suite."""
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -52,6 +55,7 @@ class Evaluated:
             "pass_at_k": self.pass_at_k,
             "base": {language: vars(score) for language, score in self.base.items()},
             "base_pass_at_k": self.base_pass_at_k,
+            "choices": self.choices.to_json(),
         }
 
 
@@ -87,7 +91,8 @@ def evaluate(
             if test in (None, row.name):
                 yield row, *finder.find(row, line)
 
-    count, suites = _survey(items(), observer)
+    count, suites, has_code = _survey(items(), observer)
+    graders = (graders or partial(grade_here, parallel=parallel)) if has_code else grade_choices
     if not count:
         names = {row.name for row in read_rows(source, AnswerRow)}
         raise InputError(f"{source} has no answer to '{test}'. {suggest(test or '', names)}")
@@ -106,15 +111,13 @@ def evaluate(
             tally, rules = Tally(), Rules(fingerprint, count, timeout, stopcomment, unsafe_no_sandbox)
             observer.begin("grading", count)
             try:
-                with closing(
-                    (graders or partial(grade_here, parallel=parallel))(items(), rules, observer)
-                ) as rows:
+                with closing(graders(items(), rules, observer)) as rows:
                     write_rows(path, map(tally.add, rows))
             finally:
                 observer.end()
 
     if export:
-        kept = (row for row in read_rows(path, GradedRow) if row.status != "ERROR")
+        kept = (row for row in read_rows(path, GradedRow) if row.status != "ERROR" and row.near_tie is None)
         write_lines(
             Path(export), (json.dumps({"task_id": row.name, "solution": row.code}) + "\n" for row in kept)
         )
@@ -127,6 +130,7 @@ def evaluate(
         pass_at_k=tally.pass_at_k(),
         base=dict(tally.base),
         base_pass_at_k=tally.pass_at_k(base=True),
+        choices=tally.choices,
     )
 
 
@@ -137,11 +141,12 @@ def _check_output(path: Path, precious: Sequence[Path]) -> None:
         raise InputError(f"{path} would be lost if it were written to. Choose another name.")
 
 
-def _survey(items: Iterable[Item], observer: Observer) -> tuple[int, list[str]]:
+def _survey(items: Iterable[Item], observer: Observer) -> tuple[int, list[str], bool]:
     """Reads the whole file first, so that a bad last line does not waste the work on the others."""
-    count, suites, changed = 0, set(), set()
+    count, suites, changed, has_code = 0, set(), set(), False
     for row, suite, _ in items:
         count += 1
+        has_code |= not suite.is_multiple_choice
         suites.add(suite.digest)
         if row.suite and row.suite.name == suite.name and row.suite.digest not in (None, suite.digest):
             changed.add(suite.name)
@@ -149,7 +154,7 @@ def _survey(items: Iterable[Item], observer: Observer) -> tuple[int, list[str]]:
         observer.warn(
             f"The suite {name} is not the one that these prompts came from. Grading by it as it is now."
         )
-    return count, sorted(suites)
+    return count, sorted(suites), has_code
 
 
 def _earlier_tally(path: Path, fingerprint: str, count: int) -> Tally | None:

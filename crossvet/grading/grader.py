@@ -3,40 +3,27 @@
 import hashlib
 import json
 import threading
-from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from crossvet.errors import InputError
 from crossvet.grading.asserts import run_asserts
 from crossvet.grading.checks import Checker, Outcome, shown
+from crossvet.grading.choices import grade_choice
+from crossvet.grading.grade import Grade
 from crossvet.grading.inputs import InputRunner, Part
 from crossvet.grading.jailed import Candidate, CodeFailed, Testers, program_for
 from crossvet.grading.solutions import solution_of
 from crossvet.languages.language import Function, Language
 from crossvet.languages.registry import LANGUAGES
-from crossvet.records.rows import AnswerRow, Cause, Status
+from crossvet.records.rows import AnswerRow, Status
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import SandboxError
-from crossvet.suites.suite import Inputs, Question, Suite, Task
+from crossvet.suites.suite import AnyQuestion, Inputs, MultipleChoice, Question, Suite, Task
 
 _USUAL_SECONDS = 5.0
 _ASSERTS_SECONDS = 3.0  # human-eval's limit, on which published counts depend
 _PARTS: tuple[Part, ...] = ("base", "plus")
-
-
-@dataclass(frozen=True)
-class Grade:
-    status: Status
-    cause: Cause | None = None
-    code: str = ""
-    checks: Sequence[dict[str, Any]] = ()
-    passed: int = 0
-    total: int = 0
-    base_passed: int | None = None
-    error: str | None = None
-    """Why there is no grade. Such an answer has no total, so it cannot count as a failure."""
 
 
 class Grader:
@@ -51,9 +38,11 @@ class Grader:
         self._known: dict[bytes, str] = {}
         self._running: dict[bytes, threading.Lock] = {}
 
-    def grade(self, row: AnswerRow, suite: Suite, question: Question | Task) -> Grade:
-        if row.error or row.finish == "error":
-            return Grade("ERROR", error=row.error.message if row.error else "The engine gave no answer.")
+    def grade(self, row: AnswerRow, suite: Suite, question: AnyQuestion) -> Grade:
+        if isinstance(question, MultipleChoice):
+            return grade_choice(row, question)
+        if failure := Grade.of_failure(row):
+            return failure
         try:
             grade = self._grade(row, suite, question)
         except InputError as error:

@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from crossvet import __version__
+from crossvet.grading.choices import grade_choice
+from crossvet.grading.grade import Grade
 from crossvet.grading.grader import Grader
 from crossvet.grading.readiness import choose_tier
 from crossvet.grading.workers import in_order
@@ -12,9 +14,9 @@ from crossvet.observer import Observer
 from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import Tier
-from crossvet.suites.suite import Question, Suite, Task
+from crossvet.suites.suite import AnyQuestion, MultipleChoice, Suite
 
-Item = tuple[AnswerRow, Suite, Question | Task]
+Item = tuple[AnswerRow, Suite, AnyQuestion]
 
 
 @dataclass(frozen=True)
@@ -40,23 +42,37 @@ def grade_here(
     if sandbox.tier == "none":
         observer.warn("There is no sandbox. The answers' code can do whatever you can.")
     grader = Grader(sandbox, rules.timeout, rules.stopcomment)
-    record = {
-        "fingerprint": rules.fingerprint,
-        "crossvet": __version__,
-        "timeout": rules.timeout,
-        "sandbox": sandbox.tier,
-        "rows": rules.rows,
-    }
 
     def graded(item: Item) -> GradedRow:
-        row, suite, _ = item
-        fields = dict(vars(grader.grade(*item)))
-        fields["grading"] = {**record, "suite": suite.reference, "error": fields.pop("error")}
-        if fields["base_passed"] is None:
-            del fields["base_passed"]
-        given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
+        row = _graded_row(item, grader.grade(*item), rules, sandbox.tier)
         observer.advance(1)
-        return GradedRow.model_validate(given | fields)
+        return row
 
     with closing(in_order(graded, items, sandbox, parallel)) as rows:
         yield from rows
+
+
+def grade_choices(
+    items: Iterable[Item], rules: Rules, observer: Observer
+) -> Generator[GradedRow, None, None]:
+    """For a file that holds no code, and so needs no sandbox."""
+    for item in items:
+        row, _, question = item
+        assert isinstance(question, MultipleChoice)
+        yield _graded_row(item, grade_choice(row, question), rules, "unneeded")
+        observer.advance(1)
+
+
+def _graded_row(item: Item, grade: Grade, rules: Rules, sandbox: str) -> GradedRow:
+    row, suite, _ = item
+    grading = {
+        "fingerprint": rules.fingerprint,
+        "crossvet": __version__,
+        "timeout": rules.timeout,
+        "sandbox": sandbox,
+        "rows": rules.rows,
+        "suite": suite.reference,
+        "error": grade.error,
+    }
+    given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
+    return GradedRow.model_validate({**given, **grade.row_fields, "grading": grading})

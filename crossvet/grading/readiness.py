@@ -13,7 +13,7 @@ from crossvet.grading.jailed import Candidate, CodeFailed
 from crossvet.grading.questions import QuestionFinder
 from crossvet.languages.registry import LANGUAGES
 from crossvet.records.ndjson import numbered_rows
-from crossvet.records.rows import PromptRow
+from crossvet.records.rows import CHOICE_LANGUAGE, PromptRow
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import SandboxError, Tier
 
@@ -87,6 +87,7 @@ def check_gradable(prompts: Path) -> None:
 
 
 def check_machine(languages: Collection[str], unsafe_no_sandbox: bool) -> None:
-    tier = choose_tier(unsafe_no_sandbox)
-    for name in sorted(languages):
-        check_language(name, tier)
+    if to_run := sorted(set(languages) - {CHOICE_LANGUAGE}):
+        tier = choose_tier(unsafe_no_sandbox)
+        for name in to_run:
+            check_language(name, tier)

@@ -6,9 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from crossvet.errors import CrossvetError
+from crossvet.errors import CrossvetError, InputError
 from crossvet.files import StrPath
-from crossvet.grading.grader import Grade, Grader
+from crossvet.grading.grade import Grade
+from crossvet.grading.grader import Grader
 from crossvet.grading.mutants import mutants
 from crossvet.grading.readiness import choose_tier
 from crossvet.grading.workers import in_order
@@ -68,7 +69,12 @@ def check(
 ) -> Checked:
     """Grade each reference solution, an empty function, constant ones, and mutants of each solution."""
     loaded, observer = load_suite(suite), observer or Observer()
-    trials = [trial for question in loaded.questions.values() for trial in _trials(question)]
+    if loaded.is_multiple_choice:
+        raise InputError(
+            f"{loaded.name} is multiple choice, which has no code to check. Its {len(loaded.questions)} "
+            "questions read well: go on to `crossvet run`."
+        )
+    trials = [trial for question in loaded.code_questions for trial in _trials(question)]
     sandbox = Sandbox(choose_tier(unsafe_no_sandbox))
     # Many a mutant loops for ever.
     patient, quick = Grader(sandbox, timeout), Grader(sandbox, _MUTANT_SECONDS, hasty=True)

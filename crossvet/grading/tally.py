@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from math import comb
 
+from crossvet.records.choices import ChoiceScores
 from crossvet.records.rows import GradedRow
 from crossvet.records.scores import Score
 
@@ -14,6 +15,7 @@ class Tally:
     def __init__(self) -> None:
         self.languages: defaultdict[str, Score] = defaultdict(Score)
         self.base: defaultdict[str, Score] = defaultdict(Score)
+        self.choices = ChoiceScores()
         self.causes: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
         self._draws: defaultdict[tuple[bool, str], defaultdict[object, Score]] = defaultdict(
@@ -25,6 +27,7 @@ class Tally:
             self.errors[row.grading.error] += 1
             return row
         self.languages[row.language] += Score(row.passed, row.total)
+        self.choices.add(row)
         self.causes.update([row.cause] if row.cause else [])
         if row.base_passed is not None:
             self.base[row.language] += Score(row.base_passed, row.total)

@@ -42,10 +42,18 @@ def interview(
     observer = observer or Observer()
     adapter = find_runtime(runtime)
     target = checked_target(adapter, model if isinstance(model, Target) else Target(str(model)))
+    asked = Prompts.read(prompts, templateout, observer)
     decoding = Decoding.settle(
-        adapter, target, params, overrides=overrides, drop=drop, strict=strict, observer=observer
+        adapter,
+        target,
+        params,
+        overrides=overrides,
+        drop=drop,
+        strict=strict,
+        scores=asked.are_choices,
+        observer=observer,
     )
-    job = Job(adapter.name, target, Prompts.read(prompts, templateout, observer), decoding, iterations)
+    job = Job(adapter.name, target, asked, decoding, iterations)
     saving = Saving(Path(output) if output else None, fresh=fresh)
     with closing(Interviewer(adapter, target, [decoding.ledger], observer)) as interviewer:
         return conduct(job, interviewer, saving, stream, observer)

@@ -8,18 +8,19 @@ from crossvet import __version__
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import Params
 from crossvet.engine.batching import WINDOW, batched
-from crossvet.engine.protocol import Completion, Loaded, Runtime, Target
+from crossvet.engine.protocol import Completion, Loaded, Request, Runtime, Scores, Target
 from crossvet.errors import CrossvetError, first_line
 from crossvet.files import digest
 from crossvet.interviewing.answering import Answering, begin_answering
 from crossvet.interviewing.job import Brief
 from crossvet.interviewing.prompts import Ask, Prompts
+from crossvet.interviewing.scoring import Scoring
 from crossvet.interviewing.setup import Decoding, recorded_options
 from crossvet.interviewing.transcript import Transcript
 from crossvet.interviewing.watching import Setting
 from crossvet.observer import Observer
 from crossvet.records.journal import Entry
-from crossvet.records.rows import AnswerRow, Prompt, PromptRow, Run
+from crossvet.records.rows import CHOICE_LANGUAGE, AnswerRow, Choice, Prompt, PromptRow, Run
 
 
 class Interviewer:
@@ -51,7 +52,21 @@ class Interviewer:
         """Ask without any file, for probing and testing a runtime. Refuses keys that it does not support."""
         brief = Brief(Decoding.settle(self._runtime, self._target, params))
         rows = [PromptRow(name=f"Q{n}", language="python", prompt=prompt) for n, prompt in enumerate(prompts)]
-        asks = list(Prompts(Path(), rows).asks(iterations, params.num_return_sequences))
+        return self._in_order(
+            brief, list(Prompts(Path(), rows).asks(iterations, params.num_return_sequences))
+        )
+
+    def score(self, questions: Sequence[Sequence[Choice]]) -> list[AnswerRow]:
+        """The same for multiple choice. Refuses if the runtime cannot score."""
+        brief = Brief(Decoding.settle(self._runtime, self._target, Params(), scores=True))
+        common = {"language": CHOICE_LANGUAGE, "prompt": ""}
+        rows = [
+            PromptRow.model_validate({"name": f"Q{n}", **common, "choices": [each.to_json() for each in own]})
+            for n, own in enumerate(questions)
+        ]
+        return self._in_order(brief, list(Prompts(Path(), rows).asks(1, 1)))
+
+    def _in_order(self, brief: Brief, asks: Sequence[Ask]) -> list[AnswerRow]:
         answers = {
             (row.question, row.sample): row for rows in self._ask(brief, asks, Observer()) for row in rows
         }
@@ -62,7 +77,10 @@ class Interviewer:
         context = self._target.context or self._engine.context
         transcript = Transcript(observer) if brief.stream else None
         setting = Setting(brief.templateout, params, self._engine.tokenizer, context, observer, transcript)
-        answerings = list(begin_answering(asks, setting))
+        are_choices = bool(asks[0].row.choices_to_score)
+        answerings = list(
+            (Scoring(ask, setting) for ask in asks) if are_choices else begin_answering(asks, setting)
+        )
         if cut := sum(0 < each.request.max_new_tokens < params.max_new_tokens for each in answerings):
             observer.warn(f"The token limit is cut to fit a context of {context} for {cut} prompts.")
         if params.chat_template_kwargs and any(isinstance(ask.row.prompt, str) for ask in asks):
@@ -84,7 +102,7 @@ class Interviewer:
             else:
                 waiting[answering.request] = answering
         try:
-            for completion in self._engine.generate(list(waiting), ledger):
+            for completion in self._completions(list(waiting), ledger):
                 yield waiting.pop(completion.request), completion
             if waiting:
                 raise RuntimeError(f"{len(waiting)} prompts were never answered")
@@ -94,6 +112,12 @@ class Interviewer:
             raise CrossvetError(
                 f"{self._runtime.name} failed: {first_line(error)}. Add --debug to see where."
             ) from error
+
+    def _completions(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        if requests and requests[0].continuations:
+            assert isinstance(self._engine, Scores), "a runtime that can_score has an engine that scores"
+            return self._engine.score(requests)
+        return self._engine.generate(requests, ledger)
 
     def _load(self) -> Loaded:
         """Tries once, however many interviews follow."""

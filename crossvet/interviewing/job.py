@@ -62,10 +62,19 @@ class Job:
 
     @property
     def answers(self) -> int:
-        return len(self.prompts) * self.iterations * self.decoding.ledger.params.num_return_sequences
+        return len(self.prompts) * self._rounds * self.answers_each
+
+    @property
+    def answers_each(self) -> int:
+        """To one request."""
+        return 1 if self.prompts.are_choices else self.decoding.ledger.params.num_return_sequences
+
+    @property
+    def _rounds(self) -> int:
+        return 1 if self.prompts.are_choices else self.iterations
 
     def asks(self) -> Iterator[Ask]:
-        return self.prompts.asks(self.iterations, self.decoding.ledger.params.num_return_sequences)
+        return self.prompts.asks(self._rounds, self.answers_each)
 
     def fingerprint(self, identity: str) -> str:
         """Covers all that can change an answer."""
@@ -120,8 +129,7 @@ def conduct(job: Job, answerer: Answerer, saving: Saving, stream: bool, observer
                 journal.begin()
                 run = (uuid.uuid4().hex[:16], int(time.time()), fingerprint)
                 brief = Brief(job.decoding, job.prompts.templateout, job.label, stream, *run)
-                answers = count * job.decoding.ledger.params.num_return_sequences
-                observer.begin(f"{job.runtime}, {job.decoding.name}", answers)
+                observer.begin(f"{job.runtime}, {job.decoding.name}", count * job.answers_each)
                 with closing(answerer.entries(brief, pending(), count, observer)) as answered:
                     for entries in answered:
                         journal.append(entries)

@@ -13,6 +13,7 @@ from tempfile import TemporaryFile, gettempdir
 
 from crossvet.decoding.params import Params
 from crossvet.decoding.seeds import derive_seed
+from crossvet.errors import InputError
 from crossvet.files import StrPath, writing
 from crossvet.observer import Observer
 from crossvet.prompting.templates import OutputTemplate
@@ -50,6 +51,7 @@ class Prompts:
         self._lock = threading.Lock()
         kinds: dict[object, PromptRow] = {}
         fields: set[str] = set()
+        have_choices: set[bool] = set()
         content = hashlib.sha256()
         with writing(Path(gettempdir())):
             self._copy = TemporaryFile()  # noqa: SIM115 (lives as long as this object)
@@ -60,8 +62,14 @@ class Prompts:
                 self._copy.write(line)
                 content.update(line)
                 fields.update(row.text_fields)
+                have_choices.add(bool(row.choices_to_score))
                 kinds.setdefault((row.question[0], row.language, row.template), row)
             self._copy.flush()
+        if len(have_choices) > 1:
+            raise InputError(f"{path} mixes multiple choice with other prompts. Put them in two files.")
+        self.are_choices = True in have_choices
+        if self.are_choices and templateout:
+            raise InputError(f"{path} is multiple choice, which takes no --templateout. Leave it out.")
         self.digest = content.hexdigest()
         self.kinds = list(kinds.values())
         """The first row of each suite, language and template."""

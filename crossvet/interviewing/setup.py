@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.params import Params
 from crossvet.decoding.params_file import ParamsSource, first_name, load_params, params_name
 from crossvet.engine.common import DTYPES
 from crossvet.engine.protocol import Runtime, Target
@@ -32,9 +33,13 @@ class Decoding:
         overrides: Mapping[str, object] | None = None,
         drop: Sequence[str] = (),
         strict: bool = False,
+        scores: bool = False,
         observer: Observer | None = None,
     ) -> "Decoding":
+        """With `scores`, the prompts are multiple choice."""
         name, asked = params_name(source), load_params(source, overrides)
+        if scores:
+            return cls(name, _scoring_ledger(runtime, target, asked, observer or Observer()), {})
         keys = [key for key in (first_name(key, "--drop") for key in drop) if key in asked.given]
         kept = load_params(asked, dict.fromkeys(keys))
         ledger = Ledger.build(kept, runtime.translate(kept, target))
@@ -54,6 +59,22 @@ class Decoding:
             for key in keys
         }
         return cls(name, ledger, dropped)
+
+
+def _scoring_ledger(runtime: Runtime, target: Target, params: Params, observer: Observer) -> Ledger:
+    if not getattr(runtime, "can_score", False):
+        raise InputError(
+            f"{runtime.name} cannot score multiple choice, which needs the log-likelihood of a given text. "
+            "Use --runtime transformers, ctranslate2, vllm or llamacpp."
+        )
+    runtime.translate(Params(), target)  # it checks the target too
+    if params.samples or params.beams:
+        observer.warn("Multiple choice is scored, not written, so the params have no effect on it.")
+    inert = {"status": "inert", "sent": {}, "note": "multiple choice is scored, not written"}
+    return Ledger(
+        params,
+        {key: LedgerEntry.model_validate({"value": value, **inert}) for key, value in params.given.items()},
+    )
 
 
 def checked_target(runtime: Runtime, target: Target) -> Target:

@@ -107,6 +107,7 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
                 overrides=overrides,
                 drop=settings.drop,
                 strict=keys.strict,
+                scores=prompts.prompts.are_choices,
                 observer=observer,
             )
             cell = _cell(coordinates, seat, prompts, decoding, keys.iterations)

@@ -128,6 +128,7 @@ class Plan(Settings):
     chat: Text | None = None
     test: Text | None = None
     limit: Count | None = None
+    tidy: bool = False
     iterations: Count = 1
     strict: bool = False
     exclude: Several[Selector] = []
@@ -136,7 +137,7 @@ class Plan(Settings):
 
     @model_validator(mode="after")
     def _has_one_source_of_prompts(self) -> "Plan":
-        making = self.model_fields_set & {"templates", "suites", "languages", "chat", "test", "limit"}
+        making = self.model_fields_set & {"templates", "suites", "languages", "chat", "test", "limit", "tidy"}
         if self.inputs and making:
             raise ValueError(f"'{min(making)}' makes prompts, but the inputs already have them")
         return self

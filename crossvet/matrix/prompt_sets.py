@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
 
@@ -11,8 +11,9 @@ from crossvet.interviewing.prompts import Prompts
 from crossvet.matrix.plan import LoadedPlan
 from crossvet.matrix.selectors import Coordinates
 from crossvet.observer import Observer
-from crossvet.prompting.prepare import prepare
-from crossvet.suites.finding import suite_names
+from crossvet.prompting.prepare import Asked, prepare_suite
+from crossvet.suites.finding import load_suite, suite_names
+from crossvet.suites.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,18 @@ def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> li
             return plan.path(first, key), plan.path(second, key)
         return plan.path(text, key), keys.templateout and plan.path(keys.templateout, "templateout")
 
-    def prepared(suite: str, text: str) -> Prompts:
+    @cache
+    def suite(text: str) -> Suite:
+        return load_suite(text if text in suite_names() else plan.path(text, "suites"), keys.tidy)
+
+    def prepared(source: str, text: str) -> Prompts:
         template, templateout = paths(text, "templates")
-        result = prepare(
-            suite if suite in suite_names() else plan.path(suite, "suites"),
-            template if "templates" in keys.model_fields_set else None,
-            languages=",".join(keys.languages) or None,
-            chat=keys.chat,
-            test=keys.test,
-            limit=keys.limit,
-            folder=folder,
-        )
+        given = template if "templates" in keys.model_fields_set else None
+        asked = Asked(given, ",".join(keys.languages) or None, keys.chat, keys.test, keys.limit, keys.tidy)
+        asked.check(list(map(suite, keys.suites)))
+        result = prepare_suite(suite(source), asked, None, folder)
         observer.note(result.summary)
+        templateout = None if suite(source).is_multiple_choice else templateout
         return Prompts(result.path, result.rows, templateout).checked(observer)
 
     if keys.inputs:
@@ -58,8 +59,10 @@ def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> li
             for text in keys.inputs
         ]
     return [
-        PromptSet({"template": _names(template), "suite": _names(suite)}, partial(prepared, suite, template))
-        for suite, template in product(keys.suites, keys.templates)
+        PromptSet(
+            {"template": _names(template), "suite": _names(source)}, partial(prepared, source, template)
+        )
+        for source, template in product(keys.suites, keys.templates)
     ]
 
 

@@ -30,7 +30,7 @@ def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
     if kind is AnswerRow and "task_id" in fields:
         if fields.keys().isdisjoint(("completion", "solution", "answer")):
             raise InputError(f"{path}:{line}: this sample has no 'completion' or 'solution'. Add one.")
-    elif marker not in fields:
+    elif marker not in fields and not (kind is AnswerRow and "loglikelihoods" in fields):
         raise InputError(
             f"{path}:{line}: this row has no '{marker}'{', so it is not graded' * (kind is GradedRow)}. "
             f"Give a file that `crossvet {command}` wrote."

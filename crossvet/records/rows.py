@@ -1,5 +1,6 @@
 """One row type for each stage. A row keeps the fields that it was given, unknown ones too."""
 
+from functools import cached_property
 from math import isfinite
 from typing import Annotated, Any, Literal
 
@@ -35,11 +36,17 @@ KeyStatus = Literal["native", "emulated", "inert", "approximated", "unsupported"
 QuestionKey = tuple[str | None, str, str]
 
 LANGUAGE_TITLES = {"python": "Python", "javascript": "JavaScript"}
+CHOICE_LANGUAGE = "text"
+"""That of multiple-choice rows."""
 
 
 def language_name(spelling: str) -> str:
     name = spelling.strip().lower()
     return {"py": "python", "js": "javascript"}.get(name, name)
+
+
+def language_title(language: str) -> str:
+    return "Text" if language == CHOICE_LANGUAGE else LANGUAGE_TITLES.get(language, language)
 
 
 def task_language(task_id: str) -> str:
@@ -65,10 +72,24 @@ class Message(Record):
 Prompt = str | list[Message]
 
 
+class Choice(Record):
+    """It is as likely as its continuation is after its context."""
+
+    context: str
+    continuation: str
+    text: str
+    """The answer, if this choice wins."""
+
+
+class _Choices(Record):
+    choices: list[Choice] = Field(min_length=2)
+
+
 class SuiteReference(Record):
     name: str
     digest: str | None = None
     source: str | None = None
+    tidy: bool = False
 
 
 class Failure(Record):
@@ -132,6 +153,18 @@ class Row(Record):
 class PromptRow(Row):
     prompt: Prompt
 
+    @cached_property
+    def choices_to_score(self) -> list[Choice]:
+        """Empty unless it is a multiple-choice row. In any other, `choices` is the user's own field."""
+        if self.language != CHOICE_LANGUAGE or "choices" not in (self.model_extra or {}):
+            return []
+        return _Choices.model_validate(self.model_extra).choices
+
+    @model_validator(mode="after")
+    def _has_sound_choices(self) -> "PromptRow":
+        _ = self.choices_to_score
+        return self
+
 
 class AnswerRow(Row):
     sample: int = 0
@@ -140,6 +173,9 @@ class AnswerRow(Row):
     answer_kind: Literal["answer", "completion", "solution"] = "answer"
     """A sample file's completion or solution is run as it is."""
     raw_answer: str | None = None
+    loglikelihoods: list[FiniteFloat] | None = None
+    choice: int | None = None
+    """The place of the highest of them, from 0."""
     reasoning: str | None = None
     starts_in_reasoning: bool = False
     finish: Finish | None = None
@@ -157,6 +193,15 @@ class AnswerRow(Row):
     params_name: str | None = None
     params: Any = None  # can-ai-code's files hold a string here
     run: Run | None = None
+
+    @property
+    def dtype(self) -> str | None:
+        return self.run.dtype if self.run else None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_scores_alone(cls, fields: Any) -> Any:
+        return {"answer": "", **fields} if isinstance(fields, dict) and "loglikelihoods" in fields else fields
 
     @model_validator(mode="before")
     @classmethod
@@ -212,6 +257,10 @@ class GradedRow(AnswerRow):
     cause: Cause | None = None
     base_passed: int | None = None
     """On a plus set, the points by its base tests alone."""
+    normalised_passed: int | None = None
+    margin: float | None = None
+    """By how much the likeliest choice leads the next, in log-likelihood."""
+    near_tie: bool | None = None
     grading: Grading | None = None
 
     @model_validator(mode="after")

@@ -41,6 +41,7 @@ def page(comparison: Comparison) -> str:
         causes=[cause for cause, _ in causes.most_common()],
         pairs=sections.telling_pairs(comparison),
         differences=sections.differences(comparison),
+        choices=sections.choices(comparison),
         diversity=sections.diversity(comparison),
         repeats=sections.repeats(comparison),
         chart=speed_chart(ranked),

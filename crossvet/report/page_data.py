@@ -8,6 +8,7 @@ from crossvet.analysis.compare import Comparison
 from crossvet.analysis.marks import Item
 from crossvet.analysis.runs import RunSummary, cause_of, prompt_of
 from crossvet.analysis.settings import ordered_keys
+from crossvet.records.choices import choice_texts
 from crossvet.records.ndjson import read_rows
 from crossvet.records.rows import CheckResult, GradedRow
 from crossvet.report import figures
@@ -84,10 +85,21 @@ def _answer(row: GradedRow, sample: int, texts: _Texts) -> dict[str, Any]:
         "tokens": row.completion_tokens,
         "error": error,
         "prompt": texts(_prompt(prompt_of(row))),
-        **{key: texts(getattr(row, key)) for key in ("answer", "code", "reasoning")},
+        "answer": texts(_ranked_choices(row) or row.answer),
+        **{key: texts(getattr(row, key)) for key in ("code", "reasoning")},
         "checks": [list(map(texts, _check(check))) for check in row.checks],
     }
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def _ranked_choices(row: GradedRow) -> str:
+    choices = choice_texts(row)
+    return "\n".join(
+        f"{score:9.3f}  {text}"
+        for score, text in sorted(
+            zip(row.loglikelihoods or (), choices, strict=False), key=lambda pair: -pair[0]
+        )
+    )
 
 
 def _prompt(prompt: object) -> str:

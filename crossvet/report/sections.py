@@ -9,7 +9,7 @@ from crossvet.analysis.compare import Comparison
 from crossvet.analysis.pairs import Pair
 from crossvet.analysis.pools import Pool
 from crossvet.analysis.runs import LABEL_FIELDS, RunSummary
-from crossvet.records.rows import LANGUAGE_TITLES
+from crossvet.records.rows import CHOICE_LANGUAGE, LANGUAGE_TITLES, language_title
 from crossvet.report import figures
 
 _SHORT_LABEL = 12
@@ -38,7 +38,7 @@ def shared_facts(comparison: Comparison) -> str:
 def languages_of(comparison: Comparison) -> dict[str, str]:
     """Each with its title."""
     present = dict.fromkeys(language for run in comparison.runs for language in run.languages)
-    return {name: LANGUAGE_TITLES.get(name, name) for name in (*LANGUAGE_TITLES, *present) if name in present}
+    return {name: language_title(name) for name in (*LANGUAGE_TITLES, *present) if name in present}
 
 
 def telling_pairs(comparison: Comparison) -> Sequence[Pair]:
@@ -77,7 +77,7 @@ def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Sectio
     every = [
         Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
         scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
-        *(section(comparison, name) for section in (failures, diversity, repeats, differences)),
+        *(section(comparison, name) for section in (choices, failures, diversity, repeats, differences)),
     ]
     return (section for section in every if section.rows)
 
@@ -111,11 +111,28 @@ def scores(comparison: Comparison, name: Callable[[RunSummary], str]) -> Section
     return Section("", headings, range(1, len(headings)), rows)
 
 
+def choices(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    scored = [(run, suite, own) for run in comparison.runs for suite, own in run.choices.items()]
+    is_normalised = any(own.normalised_passed is not None for *_, own in scored)
+    rows = [
+        [
+            name(Pool.of(run)) + (f", {suite}" if len(run.choices) > 1 else ""),
+            own.describe(own.passed),
+            *([own.describe(own.normalised_passed)] if is_normalised else []),
+            str(own.near_ties),
+        ]
+        for run, suite, own in scored
+    ]
+    headings = ["Run", "Accuracy", *(["Normalised"] if is_normalised else []), "Near-ties"]
+    note = "± is one standard error. Rounding at the run's precision could flip a near-tie."
+    return Section("Multiple choice", headings, range(1, len(headings)), rows, note)
+
+
 def failures(comparison: Comparison, name: _Naming) -> Section:
     rows = [
         [name(Pool.of(run)), ", ".join(f"{cause} {count}" for cause, count in run.causes.items())]
         for run in comparison.runs
-        if run.causes.keys() - {"unrecorded"}
+        if run.causes.keys() - {"unrecorded"} and run.languages.keys() != {CHOICE_LANGUAGE}
     ]
     return Section("", ["Run", "Failed answers by cause"], range(0), rows)
 

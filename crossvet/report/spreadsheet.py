@@ -27,7 +27,7 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
     """With the run's first pair, which is against the baseline, the leader or the first run."""
     row = run.to_json()
     languages, causes = row.pop("languages"), row.pop("causes")
-    del row["diversity"]
+    del row["diversity"], row["choices"]
     pair = next((pair.to_json() for pair in comparison.pairs if pair.b.runs[0] is run), {})
     return {
         **row,
@@ -38,6 +38,12 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
         **{key: pair.get(key) for key in ("delta", "p", "adjusted_p", "verdict", "detectable")},
         **{f"{language}_{key}": value for language, own in languages.items() for key, value in own.items()},
         **{f"cause_{cause}": count for cause, count in causes.items()},
+        **{
+            f"{suite}_{key}" if len(run.choices) > 1 else key: value
+            for suite, own in run.choices.to_json().items()
+            for key, value in own.items()
+            if key not in ("passed", "total")
+        },
         **(_diversity(run.diversity) if run.diversity else {}),
     }
 

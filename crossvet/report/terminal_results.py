@@ -10,6 +10,7 @@ from crossvet.analysis.changes import Change
 from crossvet.analysis.compare import Comparison
 from crossvet.analysis.diff import Diff
 from crossvet.analysis.replay import Replay
+from crossvet.records.rows import CHOICE_LANGUAGE
 from crossvet.report import figures
 from crossvet.report.sections import Section, sections, shared_facts
 from crossvet.report.terminal import plain, table
@@ -26,6 +27,8 @@ _CAUSES = {
     "diverged": "they part",
     "text": "same tokens, other text",
     "grading": "same text, other grade",
+    "near_tie": "a near-tie",
+    "likelihoods": "more than rounding",
 }
 
 
@@ -64,13 +67,14 @@ def diff_view(diff: Diff) -> RenderableType:
         for number, change in enumerate(diff.answers)
     ]
     if rows:
-        headings = [
-            "Question",
-            "Points",
-            "Cause",
-            "Log-probabilities there" if diff.replays else "From there on",
-        ]
+        evidence = "Log-probabilities there" if diff.replays else "From there on"
+        is_choices = all(change.language == CHOICE_LANGUAGE for change in diff.answers)
+        headings = ["Question", "Points", "Cause", "Likeliest choice" if is_choices else evidence]
         parts.append(_section_view(Section(title, headings, range(1, 2), rows)))
+    if diff.loglikelihood_gap is not None:
+        parts.append(
+            plain(f"The log-likelihoods of one choice differ by at most {diff.loglikelihood_gap:.2g}.")
+        )
     return _spaced([*parts, plain(diff.conclusion, "bold")])
 
 

@@ -2,14 +2,16 @@
 
 import gzip
 import hashlib
+import io
 import os
+import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from crossvet.errors import CrossvetError, first_line
-from crossvet.files import cache_folder, write_lines
+from crossvet.files import cache_folder, plain_name, write_lines
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,12 @@ class Publication:
     """With `{name}` or `{stem}` for each file's."""
     sha256: Mapping[str, str]
     """Of each file's unpacked content, by name."""
+    archived_in: str | None = None
+    """If the address is a zip file's, the folder in it."""
+
+    @property
+    def plain_names(self) -> list[Path]:
+        return [plain_name(Path(name)) for name in self.sha256]
 
 
 _RAW = "https://raw.githubusercontent.com"
@@ -69,6 +77,12 @@ PUBLISHED = {
             "python.jsonl": "b1376d72be4bd016a62ad043d9de3846edb8d63edf1222da802a31330c14c3a7",
         },
     ),
+    "winogrande": Publication(
+        "winogrande",
+        "https://storage.googleapis.com/ai2-mosaic/public/winogrande/winogrande_1.1.zip",
+        {"dev.jsonl": "1aeac79cf46a3dcbe59a71ca7e5372a1490cde2b4ae2387dc56f00378104d2e8"},
+        archived_in="winogrande_1.1",
+    ),
 }
 
 
@@ -96,8 +110,10 @@ def _download(publication: Publication, name: str) -> str:
     )
     try:
         content = httpx.get(url, follow_redirects=True, timeout=30).raise_for_status().content
+        if publication.archived_in:
+            content = zipfile.ZipFile(io.BytesIO(content)).read(f"{publication.archived_in}/{name}")
         content = gzip.decompress(content) if name.endswith(".gz") else content
-    except (httpx.HTTPError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+    except (httpx.HTTPError, gzip.BadGzipFile, zipfile.BadZipFile, KeyError, EOFError, zlib.error) as error:
         raise CrossvetError(f"Could not download {url} ({first_line(error)}). {by_hand}") from error
     if hashlib.sha256(content).hexdigest() != publication.sha256[name]:
         raise CrossvetError(f"{url} did not have the expected checksum. {by_hand}")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, m
 
 from crossvet.errors import InputError, first_line, suggest
 from crossvet.files import digest
-from crossvet.records.rows import SuiteReference
+from crossvet.records.rows import Choice, SuiteReference
 
 OPTIONAL_FIELDS = frozenset({"Fact", "Description"})
 
@@ -152,18 +152,43 @@ class Task:
 
 
 @dataclass(frozen=True)
+class MultipleChoice:
+    name: str
+    prompt: str
+    """For people to read. A model is given the choices."""
+    choices: tuple[Choice, ...]
+    answer: int
+    is_normalised: bool = False
+    """Whether its suite is also scored by log-likelihood per character."""
+    total = 1
+
+
+AnyQuestion = Question | Task | MultipleChoice
+
+
+@dataclass(frozen=True)
 class Suite:
     name: str
     source: str
-    questions: Mapping[str, Question | Task]
+    questions: Mapping[str, AnyQuestion]
     digest: str
     """Covers what is asked and checked, not how the files are laid out."""
+    tidy: bool = False
+
+    @property
+    def is_multiple_choice(self) -> bool:
+        return isinstance(next(iter(self.questions.values())), MultipleChoice)
+
+    @property
+    def code_questions(self) -> list[Question | Task]:
+        return [each for each in self.questions.values() if not isinstance(each, MultipleChoice)]
 
     @cached_property
     def reference(self) -> SuiteReference:
-        return SuiteReference(name=self.name, digest=self.digest, source=self.source)
+        fields = {"name": self.name, "digest": self.digest, "source": self.source}
+        return SuiteReference.model_validate(fields | {"tidy": True} if self.tidy else fields)
 
-    def question(self, name: str) -> Question | Task:
+    def question(self, name: str) -> AnyQuestion:
         if name not in self.questions:
             raise InputError(
                 f"The suite {self.name} has no question '{name}'. {suggest(name, self.questions)}"
