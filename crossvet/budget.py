@@ -72,8 +72,8 @@ def _size(value: object, most: int) -> int:
             size += item.bit_length() // 3 + (item.bit_length() // 256) ** 2  # as long division takes
         elif isinstance(item, range):
             size += ITEM * len(item)
-        elif callable(item) and item is not value and not isinstance(item, type):
-            return most + 1  # a list of Jinja's loops or macros, which hold values out of sight
+        elif item is not value and type(item).__name__ in ("LoopContext", "Macro"):
+            return most + 1  # Jinja's, which hold values out of sight and have no place in a list
         elif isinstance(item, _COLLECTIONS):
             size += ITEM * len(item)
             waiting += item
@@ -159,7 +159,7 @@ _EXTRA: dict[str, Callable[[Sequence[Any], int], int]] = {
         "join": _joining,
         "center ljust rjust zfill": lambda operands, _: _numbers(operands),
         "round": lambda operands, _: _numbers(operands[1:]) ** 2 // STEP,
-        "indent list sort sorted tojson tuple unique": _for_each_character,
+        "indent list sort sorted tojson unique": _for_each_character,
         "lstrip rfind rindex rpartition rsplit rstrip strip trim": _searching,
         "sum": _summing,
     }.items()

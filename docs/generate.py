@@ -1,8 +1,10 @@
 """The generated parts of the manual. `make docs` writes them, and `make lint` checks them."""
 
+from typing import get_type_hints
+
 import click
 
-from crossvet import Target, load_params
+from crossvet import Target, limits, load_params
 from crossvet.analysis.probe import TYPICAL_USES
 from crossvet.cli.main import main
 from crossvet.decoding.ledger import Ledger
@@ -55,3 +57,9 @@ def keys_by_runtime() -> str:
         ]
         rows.append([f"`{key}`", *(each.entries[key].status.replace("unsupported", "-") for each in ledgers)])
     return table(["Key", *(heading for heading, _, _ in columns)], rows)
+
+
+def stated_limits() -> str:
+    hints = get_type_hints(limits, include_extras=True)
+    rows = [[hint.__metadata__[0], f"{getattr(limits, name):,}"] for name, hint in hints.items()]
+    return table(["What", "At most"], rows)

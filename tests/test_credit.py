@@ -1,10 +1,13 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crossvet.grading.checks import Checker
 from crossvet.grading.credit import points
+from crossvet.languages.language import Function
 from crossvet.languages.values import decode, encode
 from crossvet.suites.suite import Check
 
@@ -56,7 +59,23 @@ def test_values_cross_the_wall_unchanged(value):
     assert decode(json.loads(json.dumps(encode(value), allow_nan=False))) == value
 
 
-TAGS = st.sampled_from(["int", "float", "complex", "bytes", "dict", "tuple", "set", "opaque", "other"])
+TAGS = st.sampled_from(
+    [
+        "undefined",
+        "iterator",
+        "bigint",
+        "map",
+        "int",
+        "float",
+        "complex",
+        "bytes",
+        "dict",
+        "tuple",
+        "set",
+        "opaque",
+        "other",
+    ]
+)
 
 
 @given(
@@ -71,3 +90,19 @@ def test_a_forged_value_is_plain_data_or_refused(data):
     except ValueError:
         return
     assert type(value).__module__ in ("builtins", "crossvet.languages.values")
+
+
+@given(
+    st.sampled_from(["value", "other"]),
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.floats() | st.text("1fz\ud800"),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TAGS, inner, max_size=2),
+        max_leaves=8,
+    ),
+)
+def test_a_forged_reply_earns_nothing_and_fits_in_a_row(key, data):
+    candidate = SimpleNamespace(allow=lambda: None, ask=lambda _: {key: data})
+    check = Check.model_validate({"assert": "f.call()", "eq": "right"})
+    outcome = Checker(candidate, Function("f", ())).run(check)
+    assert (outcome.points, outcome.cause in ("wrong_result", "exception")) == (0, True)
+    assert json.dumps(outcome.got, allow_nan=False, ensure_ascii=False).encode()

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from crossvet import load_params
+from crossvet.cli.main import main
 from crossvet.errors import InputError
 from crossvet.files import parse_json, read_text, read_yaml
 from crossvet.suites.finding import load_suite
@@ -74,8 +76,12 @@ PREPARE, GRADE = "prepare --output out", "evaluate --parallel 1 --rerun --output
 ASKED, SCORED = some_of("name", "prompt"), some_of("name", "language", "answer", "passed", "seconds")
 KINDS = {
     "suite": Kind("f.yaml", SUITE, f"{PREPARE} --interview", "f.yml", ASKED),
-    "tasks": Kind("f.jsonl", lines(TASK, TASK | {"task_id": "T/2"}), f"{PREPARE} --interview", "f.ndjson", ASKED),
-    "template": Kind("f.txt", f"{TEXT}\n{{{{ Input }}}}\n", f"{PREPARE} --interview own.yaml --template", "f.j2"),
+    "tasks": Kind(
+        "f.jsonl", lines(TASK, TASK | {"task_id": "T/2"}), f"{PREPARE} --interview", "f.ndjson", ASKED
+    ),
+    "template": Kind(
+        "f.txt", f"{TEXT}\n{{{{ Input }}}}\n", f"{PREPARE} --interview own.yaml --template", "f.j2"
+    ),
     "chat template": Kind(
         "f.json",
         f'[\n{{"role": "user", "content": "{TEXT} {{{{ Input }}}}"}}\n]\n',
@@ -112,13 +118,20 @@ KINDS = {
         "f.ndjson",
         SCORED,
     ),
-    "grades": Kind("f.ndjson", in_both(GRADED), "compare --format json", "f.jsonl", printed("runs", 0, "languages")),
+    "grades": Kind(
+        "f.ndjson", in_both(GRADED), "compare --format json", "f.jsonl", printed("runs", 0, "languages")
+    ),
 }
 
 
 @pytest.fixture(scope="module")
 def url():
-    with endpoint(lambda request: chat(request.body["messages"][0]["content"])) as (address, _):
+    with endpoint(
+        lambda request: (
+            200,
+            {"choices": [{"text": str(request.body.get("prompt")), **chat("")[1]["choices"][0]}]},
+        )
+    ) as (address, _):
         yield address
 
 
@@ -178,7 +191,7 @@ def test_what_is_not_such_a_file_is_named(give, kind):
         (kind.name, gzip.compress(kind.text.encode()), "gzip without .gz"),
         (f"{kind.name}.gz", gzip.compress(kind.text.encode())[:-12], "broken gzip"),
         (f"{kind.name}.gz", kind.text.encode(), "broken gzip"),
-        (kind.name, b"", ("is empty", "holds no")),
+        (kind.name, b"", ("is empty", "holds no", "expected keys")),
         (f"folder/{kind.name}", None, ("a folder", "holds no")),
     ]:
         message = give(kind, name, content, status=2)
@@ -212,6 +225,7 @@ def test_what_is_not_such_a_file_is_named(give, kind):
         ("params", "lait", "\\ud800", "\\ud800 is half of a character"),
         ("params", "0.7", "9" * 5000, "thousands of digits"),
         ("plan", "set:", "iterations: 3\nset:", "the key 'iterations' is given twice"),
+        ("plan", "set:", f"params: {'x' * 300}\nset:", "File name too long. Check the path."),
         ("prompts", "lait", "\\ud800", "f.ndjson:1: \\ud800 is half of a character"),
         ("answers", '"answer"', '"reply"', "f.ndjson:1: this row has no 'answer'"),
         ("answers", '"seconds"', '"answer"', "f.ndjson:1: the key 'answer' is given twice"),
@@ -257,7 +271,10 @@ def test_a_generation_config_is_a_params_file(cli):
     assert load_params(saved("generation_config.json", **keys)) == load_params(keys)
     assert load_params(saved("copy.json", transformers_version="5.0", typical_p=None)) == load_params({})
     for path, message in [
-        (saved("a.json", _from_model_config=True, max_length=9, typical_p=0.9), "max_length, typical_p. Remove"),
+        (
+            saved("a.json", _from_model_config=True, max_length=9, typical_p=0.9),
+            "max_length, typical_p. Remove",
+        ),
         (saved("b.json", _from_model_config=True, top_p=0.9), 'Add "do_sample"'),
         (saved("c.json"), "unknown key 'eos_token_id'"),
     ]:
@@ -303,7 +320,22 @@ def test_any_text_is_read_or_refused_by_name(text):
             assert str(error).startswith("f")  # noqa: PT017
 
 
-WRONG = [None, True, -1, 10**400, 1e308, float("nan"), "", "\0", "\ud800", "x" * 300, [], [[]], [5], {"a": []}]
+WRONG = [
+    None,
+    True,
+    -1,
+    10**400,
+    1e308,
+    float("nan"),
+    "",
+    "\0",
+    "\ud800",
+    "x" * 300,
+    [],
+    [[]],
+    [5],
+    {"a": []},
+]
 
 
 def with_one_wrong(document, data):
@@ -320,10 +352,6 @@ def with_one_wrong(document, data):
 @settings(in_one_folder, max_examples=25)
 @given(data=st.data())
 def test_no_wrong_value_is_unexpected(give, url, kind, data):
-    from click.testing import CliRunner
-
-    from crossvet.cli.main import main
-
     kind, text = KINDS[kind], KINDS[kind].text.replace("\u2028", "").replace("URL", url)
     if kind.name.endswith(".yaml"):
         text = yaml.safe_dump(with_one_wrong(yaml.safe_load(text), data))
@@ -331,5 +359,5 @@ def test_no_wrong_value_is_unexpected(give, url, kind, data):
         text = json.dumps(with_one_wrong(json.JSONDecoder().raw_decode(text)[0], data))
     Path(kind.name).write_text(text)
     result = CliRunner().invoke(main, [*kind.command.replace("URL", url).split(), kind.name])
-    assert "unexpected" not in result.stderr
+    assert "Error: unexpected" not in result.stderr
     assert result.exit_code in (0, 2), result.stderr

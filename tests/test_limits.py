@@ -13,7 +13,6 @@ from crossvet import limits
 from crossvet.errors import InputError
 from crossvet.files import parse_json, read_yaml
 from crossvet.prompting.templates import TextTemplate
-from helpers import ROOT
 
 # The caps are far above what a refusal takes, and far below what the work would.
 CAPS = """
@@ -50,8 +49,9 @@ def test_files():
         (("params",), "deep.json", deep, nested),
         (rows, "deep.ndjson", '{"answer": ' + deep + "}", f"deep.ndjson:1: {nested}"),
         (suite, "deep.jsonl", deep, nested),
-        (suite, "deep.yaml", deep, f"deep.yaml:1: {nested}"),
-        (plan, "block.yaml", "- " * 200_000, nested),
+        # Later versions of libyaml have a limit of their own, and their own words for it.
+        (suite, "deep.yaml", deep, "nest"),
+        (plan, "block.yaml", "- " * 200_000, "nest"),
         (suite, "chain.yaml", aliases("[]", "[*]", 5000), f"chain.yaml:100: {nested}"),
         (suite, "aliases.yaml", aliases("x", wide), large),
         (plan, "merges.yaml", aliases("{a: 1}", f"{{<<: {wide}}}"), large),
@@ -65,7 +65,12 @@ def test_files():
         (template, "loops.txt", "{% for a in '' %}" * 30 + "{% endfor %}" * 30, "loops.txt: broken template"),
         (template, "big.txt", "{{ 'a' * 5000000 }}", "big.txt: it writes over 4,000,000 characters"),
         (rows, "bomb.ndjson.gz", gzip.compress(b"a" * 10**7) * 500, "unpacks to over 500 times its size"),
-        (suite, "bomb.yaml.gz", gzip.compress((b" " * 99 + b"\n") * 10**5) * 500, "over 32,000,000 characters."),
+        (
+            suite,
+            "bomb.yaml.gz",
+            gzip.compress((b" " * 99 + b"\n") * 10**5) * 500,
+            "over 32,000,000 characters.",
+        ),
         (rows, "line.ndjson", b"a" * (limits.LINE + 1), "line.ndjson:1: over 32,000,000 characters"),
     ]
     for _, name, content, _ in cases:
@@ -174,7 +179,11 @@ def attempt(expression):
 
 
 def test_a_large_result_is_judged_and_never_an_error(grade):
-    checks = {"len(f.call(300000))": 300000, "sorted(f.call(300000))[1]": 1, "len('a' * f.call(9)[8] ** 12)": 1}
+    checks = {
+        "len(f.call(300000))": 300000,
+        "sorted(f.call(300000))[1]": 1,
+        "len('a' * f.call(9)[8] ** 12)": 1,
+    }
     row = grade("python", "def twice(n): return list(range(n))", checks=checks)
     assert (row["status"], [check["status"] for check in row["checks"]]) == ("FAIL", [1, 1, 0])
     assert grade("python", "def twice(n): return 4", checks={"f.call('a' * 10**12)": 4})["status"] == "ERROR"
@@ -197,7 +206,10 @@ def test_checks_can_use_methods_formats_and_types(grade):
         ("{% for w in Input.split() %}{{ loop.index }}{{ loop.cycle(w, w | upper) }}{% endfor %}", "1a2B"),
         ("{% macro m(x) %}<{{ x }}{{ caller() }}>{% endmacro %}{% call m(1) %}2{% endcall %}", "<12>"),
         ("{% set x | upper %}{{ Input }}{% endset %}{% filter trim %} {{ x }} {% endfilter %}", "A B"),
-        ("{% set a, b = Input.split() %}{{ '%s-%3s' % (a, b) }}{{ '%d' | format(10**12) }}", f"a-  b{10**12}"),
+        (
+            "{% set a, b = Input.split() %}{{ '%s-%3s' % (a, b) }}{{ '%d' | format(10**12) }}",
+            f"a-  b{10**12}",
+        ),
         ("{{ [Fact, Input] | select | map('title') | join(', ') }}{{ Fact | default('!') }}", "A B!"),
         ("{% if Fact is defined %}1{% elif Input[::-1] == 'b a' %}{{ {'k': 2}.k }}{% endif %}", "2"),
         ("{{ ('a' * 999999) | replace('b', Input) | indent(4) | length }}", "999999"),

@@ -78,3 +78,13 @@ def test_stop_after_code_waits_for_a_closed_block_with_the_function(before, afte
         matcher = StopMatcher(load_params({"stop_after_code": True}), False, partial(_defines, row))
         assert any(map(matcher.add, pieces)) == bool(after)
         assert matcher.text[: matcher.cut] == before
+
+
+@given(
+    st.lists(st.text("ab", min_size=1, max_size=3), max_size=8),
+    st.lists(st.text("ab", min_size=1, max_size=4), min_size=1, max_size=3),
+)
+def test_the_answer_ends_before_the_first_stop_to_be_complete(pieces, stops):
+    text = "".join(pieces)
+    found = [(text.index(stop) + len(stop), text.index(stop)) for stop in stops if stop in text]
+    assert kept(pieces, stop=stops) == (text[: min(found)[1]] if found else text)

@@ -1,5 +1,6 @@
 """What every command shares: errors, exit statuses and printing."""
 
+import errno
 import json
 import os
 from collections.abc import Callable
@@ -8,10 +9,12 @@ from typing import Any, TypeVar
 
 import click
 
-from crossvet.errors import CrossvetError, first_line
+from crossvet.errors import CrossvetError, InputError, first_line
 from crossvet.report.text import printable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_BAD_PATH = (errno.ENAMETOOLONG, errno.EACCES, errno.ELOOP)
 
 
 def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
@@ -45,6 +48,10 @@ class Group(click.Group):
             if isinstance(error, CrossvetError):
                 tell(f"Error: {error}")
                 ctx.exit(error.exit_status)
+            # Even to ask whether a path exists fails so, wherever that is asked.
+            if isinstance(error, OSError) and error.filename and error.errno in _BAD_PATH:
+                tell(f"Error: {str(error.filename)[:300]}: {error.strerror}. Check the path.")
+                ctx.exit(InputError.exit_status)
             tell(f"Error: unexpected {type(error).__name__}: {first_line(error)}. Add --debug to see where.")
             ctx.exit(1)
 

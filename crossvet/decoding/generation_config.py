@@ -24,7 +24,9 @@ def decoding_keys(keys: Mapping[str, object], place: str) -> dict[str, object]:
     kept = {key: value for key, value in keys.items() if key not in _NOT_PARAMS and value is not None}
     if unknown := [key for key in kept if key not in FIRST_NAMES and not key.startswith("$")]:
         hint = " max_length counts the prompt too; max_new_tokens does not." * ("max_length" in unknown)
-        raise InputError(f"{place}: these keys are not params: {', '.join(unknown)}. Remove them from a copy.{hint}")
+        raise InputError(
+            f"{place}: these keys are not params: {', '.join(unknown)}. Remove them from a copy.{hint}"
+        )
     if "do_sample" not in kept and (sampling := [key for key in SAMPLING_KEYS if key in kept]):
         raise InputError(
             f"{place}: without do_sample, transformers ignores {', '.join(sampling)}, where crossvet would "

@@ -10,6 +10,7 @@ from crossvet import limits
 from crossvet.errors import InputError
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_ESCAPED_HALF = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class _GivenTwice(Exception):
@@ -26,8 +27,8 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_duplicates)
 
 
-def parse_json(text: str, source: object, line: int | None = None) -> Any:
-    """Parse a whole file, or the given line of one."""
+def parse_json(text: str, source: object, line: int | None = None, *, half_characters: bool = False) -> Any:
+    """Parse a whole file, or the given line of one. A model's answer may have `half_characters`."""
     place = f"{source}:{line}" if line else source
     try:
         # Files that were joined with `cat` keep a byte-order mark each.
@@ -58,7 +59,7 @@ def parse_json(text: str, source: object, line: int | None = None) -> Any:
             break
     else:
         raise _too_deep(place)
-    if not line:
+    if not half_characters and _ESCAPED_HALF.search(text):
         refuse_half_characters(document, place)
     return document
 

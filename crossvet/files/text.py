@@ -39,6 +39,8 @@ def read_lines(path: Path) -> Iterator[str]:
         raise _not_text(path) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: broken gzip ({error}). Copy the file again.") from error
+    except IsADirectoryError as error:
+        raise InputError(f"{path} is a folder. Name a file in it.") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
 

@@ -29,13 +29,11 @@ class Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
             return result
 
         metered = {kind: self._metered(sign, DEFAULT_OPERATORS[kind]) for kind, sign in _SIGNS.items()}
-        # `isinstance` needs the types as they are.
-        functions = {
-            name: function if isinstance(function, type) else self._metered(name, function)
-            for name, function in CHECK_FUNCTIONS.items()
-        }
-        names = {"f": SimpleNamespace(name=f.name, args=f.args, call=call)}
-        super().__init__(DEFAULT_OPERATORS | metered, functions, names)
+        types = {name: kind for name, kind in CHECK_FUNCTIONS.items() if isinstance(kind, type)}
+        names = {"f": SimpleNamespace(name=f.name, args=f.args, call=call), **types}
+        super().__init__(DEFAULT_OPERATORS | metered, names=names)
+        # A call looks here, and any other use in `names` first: `isinstance` needs the types as they are.
+        self.functions = {name: self._metered(name, each) for name, each in CHECK_FUNCTIONS.items()}
         self._budget = Budget()
 
     def run(self, check: Check) -> Any:

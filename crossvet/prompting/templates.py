@@ -10,7 +10,15 @@ from pydantic import TypeAdapter, ValidationError
 from crossvet import limits
 from crossvet.budget import Budget
 from crossvet.errors import InputError, first_line, suggest
-from crossvet.files import StrPath, find_file, invalid, parse_json, plain_name, read_text
+from crossvet.files import (
+    StrPath,
+    find_file,
+    invalid,
+    parse_json,
+    plain_name,
+    read_text,
+    refuse_half_characters,
+)
 from crossvet.prompting.jinja import count_tokens, fill_in, variables_of
 from crossvet.records.rows import Message, Prompt, Row
 from crossvet.suites.suite import OPTIONAL_FIELDS
@@ -58,6 +66,8 @@ class TextTemplate:
                 f"{self._place}: it writes over {limits.TEMPLATE_OUTPUT:,} characters for {values['name']}. "
                 "Correct the template."
             )
+        if "Answer" not in self.variables:
+            refuse_half_characters(text, self._place)
         return text
 
 

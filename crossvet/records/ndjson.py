@@ -23,7 +23,8 @@ _MADE_BY: dict[type[Row], tuple[str, str]] = {
 
 
 def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
-    fields = None if text.strip() in ("[", "{") or text.startswith("[") else parse_json(text, path, line)
+    is_other_json = text.strip() in ("[", "{") or text.startswith("[")
+    fields = None if is_other_json else parse_json(text, path, line, half_characters=kind is not PromptRow)
     if not isinstance(fields, dict):
         raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
     marker, command = _MADE_BY[kind]

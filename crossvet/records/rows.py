@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 FORMAT = 1
+_EXACT_AS_FLOAT = 2**53
 
 Finish = Literal["eos", "stop", "length", "error"]
 Status = Literal["PASS", "FAIL", "NO_CODE", "NO_FUNCTION", "ERROR"]
@@ -182,7 +183,7 @@ class AnswerRow(Row):
     error: Failure | None = None
     token_ids: list[int] | None = None
     prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    completion_tokens: Annotated[int, Field(ge=0, le=_EXACT_AS_FLOAT)] | None = None
     token_budget: int | None = None
     seconds: _Time = None
     ended: _Time = None
@@ -219,7 +220,7 @@ class AnswerRow(Row):
         return ({"message": error} if error else None) if isinstance(error, str) else error
 
 
-Points = Annotated[int | FiniteFloat, Field(ge=0)]
+Points = Annotated[int | FiniteFloat, Field(ge=0, le=_EXACT_AS_FLOAT)]
 
 
 def _words_as_points(status: object) -> object:

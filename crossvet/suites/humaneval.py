@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, SkipValidation, ValidationError
+from pydantic import BaseModel, FiniteFloat, ValidationError, field_validator
 
 from crossvet.errors import InputError
 from crossvet.files import invalid, parse_json, read_lines
@@ -27,9 +27,17 @@ class _Entry(BaseModel):
     entry_point: str
     canonical_solution: str
     test: str | None = None
-    base_input: SkipValidation[list[Any] | None] = None
-    plus_input: SkipValidation[Any] = None
-    atol: float = 0.0
+    base_input: Any = None
+    plus_input: Any = None
+    atol: FiniteFloat = 0.0
+
+    @field_validator("base_input", "plus_input")
+    @classmethod
+    def _holds_lists_of_arguments(cls, cases: object) -> object:
+        """Pydantic's own check would copy them all."""
+        if cases not in (None, {}) and not (isinstance(cases, list) and set(map(type, cases)) <= {list}):
+            raise ValueError("expected a list that holds a list of arguments for each call")
+        return cases
 
 
 def read_tasks(files: Sequence[Path]) -> tuple[dict[str, Task], str]:

@@ -33,7 +33,7 @@ class Check(BaseModel):
     expression: str = Field(alias="assert")
     eq: Any = None
     eq_any: list[Any] | None = Field(None, alias="eq-any", min_length=1)
-    weight: int = Field(1, ge=0)
+    weight: int = Field(1, ge=0, le=10**9)
 
     @field_validator("expression")
     @classmethod
