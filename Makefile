@@ -4,12 +4,13 @@ TORCH ?= torch==2.13.0
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 
 BIN := .venv/bin
+EXTRAS := transformers,ctranslate2,lora,bitsandbytes,dev
 INSTALLED := .venv/installed-$(firstword $(shell echo '$(TORCH)' | cksum))
 # Lets another environment import what .venv has.
 borrow = $(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
 	> "$$(echo $(1)/lib/*/site-packages)/borrowed.pth"
 
-.PHONY: demo test test-suites test-installed test-runtimes lint docs install install-runtimes node
+.PHONY: demo test test-suites test-installed test-runtimes lint docs surface lock install install-runtimes node
 
 demo: install
 	$(BIN)/crossvet run --model $(MODEL) --runtime transformers,ctranslate2 \
@@ -17,7 +18,7 @@ demo: install
 
 test: install
 	$(BIN)/pytest -m 'not real_model and not whole_suite' \
-		--ignore tests/servers --ignore tests/on_ray --ignore tests/in_vllm --ignore tests/in_eole
+		--ignore tests/installed --ignore tests/servers --ignore tests/on_ray --ignore tests/in_vllm --ignore tests/in_eole
 
 test-suites: install
 	$(BIN)/pytest -m whole_suite tests/test_humaneval.py
@@ -26,7 +27,7 @@ test-installed: install
 	sh scripts/test-installed.sh
 
 test-runtimes: install-runtimes
-	$(BIN)/pytest -m real_model tests/runtimes
+	$(BIN)/pytest -m real_model tests/runtimes tests/test_docs.py
 	$(BIN)/pytest tests/servers
 	sh scripts/with-ray.sh $(BIN)/pytest tests/on_ray
 	.venv-vllm/bin/pytest tests/in_vllm
@@ -42,6 +43,15 @@ lint: install
 docs: install
 	$(BIN)/cog -r docs/*.md
 
+surface: install
+	$(BIN)/python tests/released_surface.py
+
+# torch and what it brings for a GPU are left out, since TORCH chooses them.
+lock: install
+	$(BIN)/pip install --quiet --upgrade --upgrade-strategy eager $(foreach word,$(TORCH),'$(word)') \
+		--editable '.[$(EXTRAS),ray]'
+	$(BIN)/pip freeze --exclude-editable | grep -Ev '^(torch=|nvidia|triton|cuda)' > requirements.lock
+
 install: $(INSTALLED) node
 
 install-runtimes: install $(BIN)/ray .venv-llamacpp/bin/llama-server .venv-vllm/installed .venv-eole/installed
@@ -50,17 +60,17 @@ node: $(INSTALLED)
 	@sh scripts/ensure-node.sh
 
 # torch goes first, or an engine's dependencies would choose the build.
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("crossvet needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(foreach word,$(TORCH),'$(word)')
-	$(BIN)/pip install --quiet --editable '.[transformers,ctranslate2,lora,bitsandbytes,dev]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m compileall -q crossvet runtimes
 	@rm -f .venv/installed-*
 	@touch $@
 
 $(BIN)/ray: | $(INSTALLED)
-	$(BIN)/pip install --quiet 'ray==2.61.*'
+	$(BIN)/pip install --quiet --constraint requirements.lock ray
 
 .venv-llamacpp/bin/llama-server:
 	@sh scripts/conda-create.sh .venv-llamacpp 'llama.cpp=*=cpu*'

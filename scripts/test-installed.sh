@@ -1,26 +1,42 @@
 #!/bin/sh
-# Runs the sandbox's tests on a wheel installed outside the checkout: as you, and as `nobody` if you are root.
+# Installs crossvet outside the checkout, without extras, and tests it there: from a wheel with the newest
+# dependencies, and from a git URL with the oldest that pyproject.toml allows.
 set -eu
 
 # The system's Python, since a plain user may not be able to read one in root's home.
 python=${SYSTEM_PYTHON:-/usr/bin/python3}
+pip=$PWD/.venv/bin/pip
 place=$(mktemp -d)
 trap 'rm -rf "$place"' EXIT
 
-mkdir "$place/source"
+install() {
+    venv=$1 && shift
+    "$python" -m venv --without-pip "$venv"
+    "$pip" --python "$venv/bin/python" install --quiet "$@" pytest hypothesis
+}
+
+mkdir "$place/source" "$place/tests"
 git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$place/source"
-.venv/bin/pip wheel --quiet --no-deps --wheel-dir "$place" "$place/source"
-rm -r "$place/source"
-"$python" -m venv --without-pip "$place/venv"
-.venv/bin/pip --python "$place/venv/bin/python" install --quiet "$place"/crossvet-*.whl pytest hypothesis
-cp tests/conftest.py tests/helpers.py tests/test_sandbox.py tests/test_extraction.py "$place"
-chmod -R a+rX "$place"
+cd "$place/source"
+git init --quiet && git add --all --force && git -c user.name=test -c user.email= commit --quiet --message=test
+sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > ../oldest.txt
+"$pip" wheel --quiet --no-deps --wheel-dir .. .
+(cd tests && cp -r conftest.py helpers.py fake_endpoint.py released installed/test_install.py \
+    test_sandbox.py test_extraction.py test_params.py test_released_files.py ../../tests)
 
 cd "$place"
-set -- venv/bin/python -B -m pytest -q -p no:cacheprovider
-"$@"
+install from-wheel crossvet-*.whl
+install from-git --constraint oldest.txt "git+file://$place/source"
+rm -rf source
+chmod -R a+rX .
+
+cd tests
+pytest="-B -m pytest -q -p no:cacheprovider"
+../from-wheel/bin/python $pytest test_install.py
+../from-git/bin/python $pytest --ignore test_sandbox.py
 if [ "$(id -u)" = 0 ]; then
-    mkdir home && chown nobody home
-    setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME="$place/home" TMPDIR="$place/home" \
-        HYPOTHESIS_STORAGE_DIRECTORY="$place/home" "$@" --basetemp home/tests test_sandbox.py
+    home=$place/home && mkdir "$home" && chown nobody "$home"
+    set -- setpriv --reuid=nobody --regid=nogroup --clear-groups \
+        env HOME="$home" TMPDIR="$home" HYPOTHESIS_STORAGE_DIRECTORY="$home"
 fi
+"$@" ../from-wheel/bin/python $pytest test_sandbox.py

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from crossvet.errors import InputError
 from crossvet.files import invalid, parse_json, read_lines, write_lines
-from crossvet.records.rows import AnswerRow, GradedRow, PromptRow, Row
+from crossvet.records.rows import FORMAT, AnswerRow, GradedRow, PromptRow, Row
 from crossvet.records.secrets import without_secrets
 
 RowType = TypeVar("RowType", bound=Row)
@@ -26,6 +26,11 @@ def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
     fields = None if text.strip() in ("[", "{") or text.startswith("[") else parse_json(text, path, line)
     if not isinstance(fields, dict):
         raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
+    # Before anything else, since a later format may have other fields.
+    if isinstance(version := fields.get("format"), int) and version > FORMAT:
+        raise InputError(
+            f"{path}:{line}: format {version} needs a later crossvet; this one reads format {FORMAT}. Upgrade it."
+        )
     marker, command = _MADE_BY[kind]
     if kind is AnswerRow and "task_id" in fields:
         if fields.keys().isdisjoint(("completion", "solution", "answer")):

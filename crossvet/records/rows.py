@@ -125,19 +125,12 @@ class Row(Record):
     language: Annotated[str, AfterValidator(language_name)]
     suite: SuiteReference | None = None
     template: str | None = None
-    format: int = FORMAT
+    format: int = Field(FORMAT, le=FORMAT)
 
     @field_validator("suite", mode="before")
     @classmethod
     def _accept_a_bare_name(cls, suite: object) -> object:
         return {"name": suite} if isinstance(suite, str) else suite
-
-    @field_validator("format")
-    @classmethod
-    def _refuse_later_formats(cls, version: int) -> int:
-        if version > FORMAT:
-            raise ValueError(f"format {version} needs a later crossvet; this one reads format {FORMAT}")
-        return version
 
     @property
     def question(self) -> QuestionKey:

@@ -1,0 +1,51 @@
+"""Runs in a new environment outside the checkout, which has no extras. See scripts/test-installed.sh."""
+
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import crossvet
+from crossvet.suites.finding import load_suite
+from fake_endpoint import chat, endpoint
+from helpers import read
+
+
+def command(*arguments):
+    return subprocess.run([Path(sys.executable).with_name("crossvet"), *arguments], capture_output=True, text=True)
+
+
+def test_it_is_installed_without_torch():
+    assert Path(crossvet.__file__).is_relative_to(sys.prefix)
+    assert find_spec("torch") is None
+    assert "crossvet[transformers]" in command("run", "--model", "m", "--limit", "1").stderr
+
+
+def test_run_grades_a_passing_and_a_failing_answer_in_each_language():
+    first, second = list(load_suite("junior").questions.values())[:2]
+
+    def respond(request):
+        prompt = json.dumps(request.body["messages"])
+        language = "javascript" if "javascript" in prompt.lower() else "python"
+        # The second question gets the first one's function, under its own name.
+        name = (first if first.signature.name in prompt else second).signature.name
+        return chat(f"```{language}\n{first.solutions[language].replace(first.signature.name, name)}\n```")
+
+    with endpoint(respond) as (url, _):
+        model = ["--runtime", "openai", "--model", "m", "--base-url", url]
+        bundled = ["--interview", "junior", "--template", "chat", "--params", "greedy"]
+        result = command("run", *model, *bundled, "--limit", "2", "--format", "json")
+    assert result.returncode == 0, result.stderr
+    rows = read(json.loads(result.stdout)["runs"][0]["file"])
+    assert [(row["language"], row["status"]) for row in rows] == [
+        (language, status) for status in ("PASS", "FAIL") for language in ("python", "javascript")
+    ]
+    assert first.name in Path("results/report.html").read_text()
+
+
+def test_the_other_bundled_files_are_there():
+    assert command("run", "which-runtime", "--dry-run").returncode == 0
+    assert command("prepare", "--interview", "expert", "--template", "fim-input").returncode == 0
+    profile = ["--runtime", "command", "--info", '{"profile": "llama2.c"}']
+    assert command("params", "precise", *profile).returncode == 0

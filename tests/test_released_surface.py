@@ -1,0 +1,7 @@
+from released_surface import released, surface
+
+
+def test_every_released_name_is_still_there_and_every_new_one_is_listed():
+    current = surface()
+    assert sorted(released() - current) == [], "programs depend on these"
+    assert sorted(current - released()) == [], "if these are meant to stay, run `make surface`"
