@@ -213,6 +213,8 @@ def test_what_is_not_such_a_file_is_named(give, kind):
         ("suite", "eq: 1", "eq: 0x" + "f" * 5000, "thousands of digits"),
         ("suite", "eq: 1", 'eq: "\\ud800"', "f.yaml:8: broken YAML"),
         ("suite", "weight: 2", "weight: 1" + "0" * 400, "'Checks.a.weight'"),
+        ("suite", "  Checks", "\tChecks", "f.yaml:7: broken YAML (a tab). Indent with spaces."),
+        ("tasks", '{"task_id"', '[\n{"task_id"', "f.jsonl:1: this JSON runs over several lines"),
         ("tasks", "T/2", "T/1", "f.jsonl:2: the task 'T/1' is given twice"),
         ("tasks", '"atol": 0.7', '"base_input": 1', "f.jsonl:1: 'base_input'"),
         ("tasks", '"atol": 0.7', '"base_input": [1]', "f.jsonl:1: 'base_input'"),

@@ -38,6 +38,8 @@ def parse_json(text: str, source: object, line: int | None = None, *, half_chara
     except json.JSONDecodeError as error:
         if not text.strip():
             raise InputError(f"{place} is empty. Write the JSON there.") from error
+        if line and text.strip() in ("[", "{"):
+            raise InputError(f"{place}: this JSON runs over several lines. Put one object on each line.") from error
         if _runs_off_the_end(error):
             raise InputError(
                 f"{source}:{line or error.lineno}: broken JSON: it is cut off, or lacks a closing quote or "
@@ -52,12 +54,7 @@ def parse_json(text: str, source: object, line: int | None = None, *, half_chara
     except ValueError as error:
         raise InputError(f"{place}: a number has thousands of digits. Shorten it.") from error
 
-    level = [document]
-    for _ in range(limits.NESTING + 1):
-        # All that these lists and dicts hold, without a step of Python for each item.
-        if not (level := gc.get_referents(*level)):
-            break
-    else:
+    if text.count("[") + text.count("{") > limits.NESTING and _is_too_deep(document):
         raise _too_deep(place)
     if not half_characters and _ESCAPED_HALF.search(text):
         refuse_half_characters(document, place)
@@ -68,6 +65,15 @@ def refuse_half_characters(value: object, place: object) -> None:
     """JSON can spell half of a surrogate pair, which no tokenizer or program takes."""
     if half := _HALF_CHARACTER.search(json.dumps(value, ensure_ascii=False)):
         raise InputError(f"{place}: \\u{ord(half[0]):x} is half of a character. Complete or remove it.")
+
+
+def _is_too_deep(document: object) -> bool:
+    level = [document]
+    for _ in range(limits.NESTING + 1):
+        # All that these lists and dicts hold, without a step of Python for each item.
+        if not (level := gc.get_referents(*level)):
+            return False
+    return True
 
 
 def _too_deep(place: object) -> InputError:

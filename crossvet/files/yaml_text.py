@@ -34,6 +34,8 @@ def read_yaml(path: Path, values_under: Collection[str] = ()) -> Any:
         _check_size(text, path)
         return _Loader(text, values_under).get_single_data()
     except yaml.MarkedYAMLError as error:
+        if (mark := error.problem_mark) and text[mark.index : mark.index + 1] == "\t":
+            raise InputError(f"{path}:{mark.line + 1}: broken YAML (a tab). Indent with spaces.") from error
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
             f"{path}{line}: broken YAML ({error.problem}). Check the keys, quotes and indentation there."
