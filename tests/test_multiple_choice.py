@@ -69,6 +69,7 @@ def test_hellaswag_loses_its_markup():
         ("title alone.CSV", "winogrande_debiased\n\n" + TEXT.rstrip()),
         ("semicolons.csv", "\ufeffsep=;\n" + table([COLUMNS, *CELLS], delimiter=";")),
         ("bare semicolons.csv", table(CELLS, delimiter=";")),
+        ("padded.csv", table([["", *(f" {cell} " for cell in row)] for row in CELLS])),
         ("tabs.tsv", table(CELLS, delimiter="\t")),
         (
             "reordered.csv",

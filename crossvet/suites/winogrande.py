@@ -93,11 +93,13 @@ def _table(path: Path) -> _Lines:
 
     reader = None
     try:
-        reader = csv.reader(text, delimiter=max(",;\t", key=fit), strict=True)
-        return [(reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
+        reader = csv.reader(text, delimiter=max(",;\t", key=fit), strict=True, skipinitialspace=True)
+        lines = [(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     except csv.Error as error:
         place = f"{path}:{reader.line_num}" if reader else path
         raise InputError(f"{place}: broken CSV ({error}). Check the quotes.") from error
+    used = sorted({column for _, cells in lines for column, cell in enumerate(cells) if cell})
+    return [(line, [cells[n] for n in used if n < len(cells)]) for line, cells in lines if any(cells)]
 
 
 def _column_name(cell: str) -> str:
