@@ -216,3 +216,9 @@ def test_the_gate_holds_cells_to_the_baseline(cli):
         plan = plan_file(**served(url, model=["worse", "good"], limit=1, baseline={"model": "good"}))
         assert "Regression: worse" in cli("run", plan, "--max-drop", 1, status=1).stderr
         assert "No regression" in cli("run", plan, "--max-drop", 100).stderr
+
+
+@pytest.mark.parametrize("flag", ["--quant", "--dtype"])
+def test_a_comma_list_of_precisions_gives_a_cell_for_each(cli, flag):
+    listed = cells(cli, "--model", "one/a", flag, "fp32,bf16", "--dry-run")
+    assert [cell["precision"] for cell in listed] == ["fp32", "bf16"]

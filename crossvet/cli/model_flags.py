@@ -115,6 +115,10 @@ def plan_keys(flags: dict[str, Any], needs_model: bool = True) -> dict[str, obje
             f"--{min(making)} makes prompts, but --input already has them. Give one of them."
         )
     typed |= {name: comma_list(typed[name]) for name in _LISTS if name in typed}
+    if "," in typed.get("quant", ""):
+        typed["precisions"] = comma_list(typed.pop("quant"))
+    if "," in typed.get("dtype", "") and "precisions" not in typed:
+        typed["precisions"] = comma_list(typed.pop("dtype"))
     if "drop" in typed:
         typed["drop"] = [key for keys in typed["drop"] for key in comma_list(keys)]
     if "overrides" in typed:

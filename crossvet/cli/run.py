@@ -49,7 +49,7 @@ def run(
 ) -> None:
     """Prepare, interview, evaluate and compare each cell of a PLAN, skipping what is done.
 
-    Flags beat the plan. Without one, --model and --runtime take comma lists.
+    Flags beat the plan. --model, --runtime, and --quant or --dtype take comma lists.
     """
     from crossvet.matrix.plan import LoadedPlan
     from crossvet.matrix.run import run
