@@ -39,7 +39,9 @@ def parse_json(text: str, source: object, line: int | None = None, *, half_chara
         if not text.strip():
             raise InputError(f"{place} is empty. Write the JSON there.") from error
         if line and text.strip() in ("[", "{"):
-            raise InputError(f"{place}: this JSON runs over several lines. Put one object on each line.") from error
+            raise InputError(
+                f"{place}: this JSON runs over several lines. Put one object on each line."
+            ) from error
         if _runs_off_the_end(error):
             raise InputError(
                 f"{source}:{line or error.lineno}: broken JSON: it is cut off, or lacks a closing quote or "
@@ -71,9 +73,8 @@ def _is_too_deep(document: object) -> bool:
     level = [document]
     for _ in range(limits.NESTING + 1):
         # All that these lists and dicts hold, without a step of Python for each item.
-        if not (level := gc.get_referents(*level)):
-            return False
-    return True
+        level = gc.get_referents(*level)
+    return bool(level)
 
 
 def _too_deep(place: object) -> InputError:
