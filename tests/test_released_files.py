@@ -26,9 +26,7 @@ def test_rows_are_read_with_every_field(name):
     assert [row.to_json() for row in read_rows(Path(name), kind)] == read(name)
 
 
-@pytest.mark.parametrize(
-    ("kind", "suite", "template"), [("", "suite.yaml", "template.json"), ("-choices", "choices.csv", None)]
-)
+@pytest.mark.parametrize(("kind", "suite", "template"), [("", "suite.yaml", "template.json"), ("-choices", "choices.csv", None)])
 def test_the_sources_give_the_stored_prompts_and_the_answers_the_stored_grades(kind, suite, template):
     assert read(crossvet.prepare(suite, template)) == read(f"prepare{kind}.ndjson")
     graded = read(crossvet.evaluate(f"interview{kind}.ndjson", output="again.ndjson"))
