@@ -92,7 +92,7 @@ class LlamaCppEngine:
         slots = self._properties["total_slots"]
         slots = min(self._target.batch_size or slots, slots)
         return side_by_side(
-            requests, slots, ServerScorer(self._server, slots, self.tokenizer.encode("a")[-1])
+            requests, slots, ServerScorer(self._server, slots, self.tokenizer)
         )
 
     def close(self) -> None:

@@ -6,14 +6,15 @@ from typing import Any
 
 from crossvet.decoding.beams import Tokens
 from crossvet.engine.http import RequestFailed, Server
-from crossvet.engine.protocol import Completion, Request
+from crossvet.engine.protocol import Completion, Request, Tokenizer
 
 from .llamacpp_beams import forcing
 
 
 class ServerScorer:
-    def __init__(self, server: Server, slots: int, whole_token: int) -> None:
-        self._server, self._whole_token = server, whole_token
+    def __init__(self, server: Server, slots: int, tokenizer: Tokenizer) -> None:
+        self._server, self._tokenizer = server, tokenizer
+        self._whole_token = tokenizer.encode("a")[-1]
         self._vocabulary_size = server.fetch("/v1/models")["data"][0]["meta"]["n_vocab"]
         self._free: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(slots):
@@ -39,10 +40,13 @@ class ServerScorer:
     def _logprob(self, before: Tokens, token: int, slot: int) -> float:
         def ask(forced: int, count: int) -> Any:
             body = forcing(forced) | {"prompt": before, "n_probs": count, "id_slot": slot}
-            return self._server.exchange("/completion", body, next).get("completion_probabilities")
+            return self._server.exchange(
+                "/completion", body, lambda documents: next(documents)["completion_probabilities"][0]
+            )
 
-        if (written := ask(token, 1)) and written[0]["id"] == token:
-            return float(written[0]["logprob"])
-        # It reports nothing for part of a character, so look that token up among them all.
-        every = ask(self._whole_token, self._vocabulary_size)[0]["top_logprobs"]
+        # The server fails if it is made to write part of a character, so such a token is looked up.
+        is_whole = "\N{REPLACEMENT CHARACTER}" not in self._tokenizer.decode([token])
+        if is_whole and (written := ask(token, 1))["id"] == token:
+            return float(written["logprob"])
+        every = ask(self._whole_token, self._vocabulary_size)["top_logprobs"]
         return float(next(each["logprob"] for each in every if each["id"] == token))

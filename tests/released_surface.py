@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import json
-import os
 import shutil
 import typing
 from collections.abc import Mapping
@@ -96,6 +95,7 @@ def file_keys():
 def json_keys():
     with TemporaryDirectory() as scratch, chdir(scratch), endpoint(lambda _: chat("pass")) as (url, _):
         shutil.copytree(ROOT / "tests/released/format-1", ".", dirs_exist_ok=True)
+        shutil.copytree(ROOT / "results/examples", "examples")
         model = f"--runtime openai --model m --base-url {url}"
         for command in (
             "prepare --limit 1",
@@ -104,7 +104,7 @@ def json_keys():
             f"probe {model} --key temperature",
             "evaluate --input interview.ndjson,interview-choices.ndjson --output graded",
             "compare eval.ndjson eval-choices.ndjson",
-            f"diff {ROOT}/results/examples/eval_ctranslate2-fp32.ndjson {ROOT}/results/examples/eval_ctranslate2-int8.ndjson",
+            "diff examples/eval_ctranslate2-fp32.ndjson examples/eval_ctranslate2-int8.ndjson",
             "params greedy --runtime transformers",
             "check suite.yaml",
             "doctor",
@@ -131,4 +131,4 @@ def released():
 
 
 if __name__ == "__main__":
-    SNAPSHOT.write_text("".join(f"{line}{os.linesep}" for line in sorted(released() | surface())))
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(released() | surface())))

@@ -30,7 +30,8 @@ def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
     # Before anything else, since a later format may have other fields.
     if isinstance(version := fields.get("format"), int) and version > FORMAT:
         raise InputError(
-            f"{path}:{line}: format {version} needs a later crossvet; this one reads format {FORMAT}. Upgrade it."
+            f"{path}:{line}: format {version} needs a later crossvet than this one, which reads "
+            f"format {FORMAT}. Upgrade it."
         )
     marker, command = _MADE_BY[kind]
     if kind is AnswerRow and "task_id" in fields:
