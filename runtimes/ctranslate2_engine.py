@@ -16,7 +16,7 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.beam_search import search_beams
-from crossvet.engine.common import DTYPES, choose_device
+from crossvet.engine.common import DTYPES, choose_device, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
@@ -49,8 +49,7 @@ class CTranslate2Engine(HubEngine):
 
     def load(self) -> Loaded:
         target = self.target
-        dtype = DTYPES.get(target.dtype)
-        compute_type = "_".join(filter(None, (target.quant, dtype)))
+        compute_type = precision_name(target.quant, DTYPES.get(target.dtype))
         compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
         folder = converted(self.files, compute_type == "float32", target.trust_remote_code)
         options = {

@@ -15,7 +15,7 @@ from eole.predict.greedy_search import GreedySearchLM
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
-from crossvet.engine.common import DTYPES, choose_device
+from crossvet.engine.common import DTYPES, choose_device, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
@@ -49,7 +49,7 @@ class EoleEngine(HubEngine):
         self._is_rotary = config.model.decoder.position_encoding_type == PositionEncodingType.Rotary
         return Loaded(
             self._device,
-            str(config.compute_dtype).removeprefix("torch."),
+            precision_name(None, config.compute_dtype),
             {"eole": eole.__version__, "torch": torch.__version__},
         )
 

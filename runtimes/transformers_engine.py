@@ -11,7 +11,7 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.logits import Logits
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.beam_search import search_beams
-from crossvet.engine.common import DTYPES, choose_device, gpu_shares
+from crossvet.engine.common import DTYPES, choose_device, gpu_shares, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
@@ -70,7 +70,7 @@ class TransformersEngine(HubEngine):
         )
         return Loaded(
             device=str(self._model.device),
-            dtype="_".join(filter(None, (target.quant, str(self._model.dtype).removeprefix("torch.")))),
+            dtype=precision_name(target.quant, self._model.dtype),
             versions={"transformers": transformers.__version__, "torch": str(torch.__version__)},
         )
 

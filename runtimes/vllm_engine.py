@@ -18,7 +18,7 @@ from crossvet.decoding.beams import Likeliest, Query
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.beam_search import search_beams
-from crossvet.engine.common import DTYPES, gpu_shares
+from crossvet.engine.common import DTYPES, gpu_shares, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
@@ -59,7 +59,7 @@ class VllmEngine(HubEngine):
         config = self._llm.model_config
         return Loaded(
             device=current_platform.device_type,
-            dtype="_".join(filter(None, (config.quantization, str(config.dtype).removeprefix("torch.")))),
+            dtype=precision_name(config.quantization, config.dtype),
             versions={"vllm": vllm.__version__, "torch": str(torch.__version__)},
         )
 

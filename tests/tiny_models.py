@@ -8,15 +8,11 @@ import transformers
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from crossvet.conformance.model import TEXT
+from crossvet.conformance.model import CHAT_TEMPLATE, TEXT, llama_config
 from helpers import REAL_MODEL, read
 
 PROMPTS = ["def", "the goat jumps over the", TEXT * 2, "function label(wing, room) {", TEXT[:90]]
 LORA_RANK = 8
-CHAT_TEMPLATE = (
-    "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
-    "{% if add_generation_prompt %}assistant:{{ opening | default('') }}{% endif %}"
-)
 
 
 def make_llama(folder, seed=0):
@@ -42,18 +38,7 @@ def make_llama(folder, seed=0):
         eos_token="</s>",
         chat_template=CHAT_TEMPLATE,
     )
-    config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer),
-        hidden_size=128,
-        intermediate_size=128,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        num_key_value_heads=1,
-        max_position_embeddings=512,
-        initializer_range=0.15,
-        bos_token_id=1,
-        eos_token_id=2,
-    )
+    config = llama_config(len(tokenizer), context=512)
     return _save(folder, transformers.LlamaForCausalLM, config, tokenizer, seed)
 
 

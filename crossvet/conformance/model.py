@@ -1,6 +1,7 @@
 """A Llama with random weights that any engine can load in a moment."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -11,10 +12,25 @@ TEXT = (
     "function label(wing, room) { return wing + room; } "
     "the quick grey goat jumps over a lazy fox, and the user asks the assistant to write it down. "
 )
-_CHAT_TEMPLATE = (
+CHAT_TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
     "{% if add_generation_prompt %}assistant:{{ opening | default('') }}{% endif %}"
 )
+
+
+def llama_config(vocabulary_size: int, context: int) -> Any:
+    return transformers.LlamaConfig(
+        vocab_size=vocabulary_size,
+        hidden_size=128,
+        intermediate_size=128,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        num_key_value_heads=1,
+        max_position_embeddings=context,
+        initializer_range=0.15,
+        bos_token_id=1,
+        eos_token_id=2,
+    )
 
 
 def make_model(folder: Path, seed: int = 0) -> Path:
@@ -37,22 +53,10 @@ def make_model(folder: Path, seed: int = 0) -> Path:
         unk_token="<unk>",
         bos_token="<s>",
         eos_token="</s>",
-        chat_template=_CHAT_TEMPLATE,
-    )
-    config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer),
-        hidden_size=128,
-        intermediate_size=128,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        num_key_value_heads=1,
-        max_position_embeddings=1024,
-        initializer_range=0.15,
-        bos_token_id=1,
-        eos_token_id=2,
+        chat_template=CHAT_TEMPLATE,
     )
     torch.manual_seed(seed)
-    model = transformers.LlamaForCausalLM(config)
+    model = transformers.LlamaForCausalLM(llama_config(len(tokenizer), context=1024))
     # Like a trained model, it has no liking for the first two tokens, and ends its answers now and then.
     model.lm_head.weight.data[:2] = 0
     model.lm_head.weight.data[2] *= 1.8

@@ -54,6 +54,11 @@ def check_info(target: Target, runtime: str, kinds: Mapping[str, type]) -> None:
             raise InputError(f"--info: '{key}' must be a JSON {_JSON_NAMES[kinds[key]]}. Correct it.")
 
 
+def precision_name(quant: str | None, dtype: object) -> str:
+    """Such as `int8_float16`. The type may be torch's own."""
+    return "_".join(filter(None, (quant, str(dtype or "").removeprefix("torch."))))
+
+
 def check_quant(target: Target, runtime: str, known: Collection[str]) -> None:
     if target.quant and target.quant not in known:
         raise InputError(
