@@ -7,9 +7,11 @@ from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.engine.common import check_info, core_claims
 from crossvet.engine.findings import Finding
 from crossvet.engine.protocol import Engine, Target
+from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
 from crossvet.files import bundled_folder
 
+from . import llamacpp_fields
 from .command_engine import CommandEngine
 from .command_profile import Profile
 
@@ -19,6 +21,7 @@ _NAME_ONE = """it depends on the profile, so name one, as in --info '{"profile":
 
 class CommandRuntime:
     name = "command"
+    tested_versions: Mapping[str, VersionRange] = {"llama-completion": llamacpp_fields.TESTED}
     options: Collection[str] = ("tokenizer", "context", "batch_size", "info", "trust_remote_code")
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:

@@ -11,6 +11,7 @@ from crossvet.engine.batching import side_by_side
 from crossvet.engine.hub import locate, stamp
 from crossvet.engine.protocol import Completion, Loaded, Reply, Request, Target
 from crossvet.engine.tokenizer import HubTokenizer
+from crossvet.engine.versions import program_version
 from crossvet.errors import InputError
 from crossvet.files import digest
 from crossvet.records.rows import Failure
@@ -35,7 +36,9 @@ class CommandEngine:
         self.revision = f"{stamp(files)}+{digest(profile.model_dump())}"
 
     def load(self) -> Loaded:
-        return Loaded(device=None, dtype=None, versions={})
+        name, flag = Path(self._profile.program).name, self._profile.version_flag
+        versions = {name: program_version(self._command[0], flag)} if flag else {}
+        return Loaded(device=None, dtype=None, versions=versions)
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         texts = {request: self._text(request, ledger) for request in requests}

@@ -31,6 +31,7 @@ class Profile(BaseModel):
     echoes_prompt: bool = False
     end_marker: str = ""
     trailer: str = ""
+    version_flag: Word | None = None
 
     @model_validator(mode="after")
     def _flags_name_keys(self) -> "Profile":

@@ -10,6 +10,7 @@ from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.hub import locate
 from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
+from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
 
 from .cuda import ctranslate2_finding
@@ -34,6 +35,7 @@ _BEAM_END = (
 
 class CTranslate2Runtime:
     name = "ctranslate2"
+    tested_versions: Mapping[str, VersionRange] = {"ctranslate2": VersionRange("4.9", "4.9")}
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         "trust_remote_code",

@@ -9,12 +9,14 @@ from crossvet.engine.common import core_claims
 from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
+from crossvet.engine.versions import VersionRange
 
 _MODULES = ("eole", "aiohttp", "transformers")
 
 
 class EoleRuntime:
     name = "eole"
+    tested_versions: Mapping[str, VersionRange] = {"eole": VersionRange("0.6.4", "0.6.4")}
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "device", "context", "batch_size"),
         "trust_remote_code",

@@ -24,6 +24,8 @@ from .eole_conversion import converted
 
 
 class EoleEngine(HubEngine):
+    version = f"{eole.__version__} {torch.__version__}"
+
     def __init__(self, target: Target) -> None:
         kind, index = choose_device(target, torch.cuda.device_count())
         self._gpus = [index] if kind == "cuda" else []
@@ -50,7 +52,7 @@ class EoleEngine(HubEngine):
         return Loaded(
             self._device,
             precision_name(None, config.compute_dtype),
-            {"eole": eole.__version__, "torch": torch.__version__},
+            {"eole": eole.__version__, "torch": str(torch.__version__)},
         )
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:

@@ -8,6 +8,7 @@ from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import check_info, core_claims
 from crossvet.engine.findings import Finding
 from crossvet.engine.protocol import Engine, Target
+from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
 
 from . import llamacpp_fields
@@ -18,6 +19,7 @@ _OWN_SERVER_ONLY = ("revision", "adapter", "quant", "device", "gpusplit")
 
 class LlamaCppRuntime:
     name = "llamacpp"
+    tested_versions: Mapping[str, VersionRange] = {"llama.cpp": llamacpp_fields.TESTED}
     options: Collection[str] = (
         *_OWN_SERVER_ONLY,
         "tokenizer",
@@ -75,4 +77,5 @@ class LlamaCppRuntime:
         except InputError as error:
             yield Finding.from_error(self.name, error)
         else:
-            yield Finding(self.name, f"{executable.path}, {', '.join(executable.gpus) or 'CPU only'}")
+            devices = ", ".join(executable.gpus) or "CPU only"
+            yield Finding(self.name, f"{executable.path}, version {executable.version}, {devices}")

@@ -64,6 +64,12 @@ class LlamaCppEngine:
         return tokenizer
 
     @property
+    def version(self) -> str:
+        if self._target.base_url:
+            return str(self._properties.get("build_info", "unknown"))
+        return self._executable.version
+
+    @property
     def context(self) -> int:
         return int(self._properties["default_generation_settings"]["n_ctx"])
 
@@ -73,7 +79,7 @@ class LlamaCppEngine:
         named = _QUANT_IN_NAME.findall(Path(self._properties.get("model_path", "")).stem)
         dtype = "float32" if bits > 31 else named[-1].upper() if named else f"{bits:.1f} bits"
         device = "gpu" if self._device == "cuda" else self._device
-        return Loaded(device, dtype, {"llama.cpp": self._properties.get("build_info", "")})
+        return Loaded(device, dtype, {"llama.cpp": self._properties.get("build_info", "unknown")})
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         if ledger.params.beams:

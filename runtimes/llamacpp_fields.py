@@ -4,6 +4,9 @@ from typing import Any
 
 from crossvet.decoding.ledger import Support, approximated, native, unsupported
 from crossvet.decoding.params import Params
+from crossvet.engine.versions import VersionRange
+
+TESTED = VersionRange("9222", "9222", commit="3c585b3")  # conda-forge's builds all call themselves 1
 
 
 def uses_mirostat(params: Params) -> bool:

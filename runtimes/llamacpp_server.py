@@ -18,6 +18,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crossvet.engine.batching import says_out_of_memory
+from crossvet.engine.versions import program_version
 from crossvet.errors import InputError
 
 KEY_VARIABLE = "LLAMA_API_KEY"
@@ -43,6 +44,10 @@ class Executable:
                 """or name it with --info '{"server": "PATH"}'."""
             )
         return cls(path)
+
+    @cached_property
+    def version(self) -> str:
+        return program_version(self.path, "--version")
 
     @cached_property
     def gpus(self) -> list[str]:

@@ -12,9 +12,12 @@ from crossvet.engine.batching import side_by_side
 from crossvet.engine.common import check_info, core_claims
 from crossvet.engine.findings import Finding
 from crossvet.engine.protocol import Completion, Engine, Loaded, Reply, Request, Target
+from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError, suggest
 
+from .llamacpp import LlamaCppRuntime
 from .openai_dialects import DIALECTS, Dialect
+from .vllm import VllmRuntime
 
 if TYPE_CHECKING:
     from crossvet.engine.http import Server
@@ -29,6 +32,7 @@ _BROKEN_OFF = (None, "error", "abort", "cancelled", "timeout")
 
 class OpenAIRuntime:
     name = "openai"
+    tested_versions: Mapping[str, VersionRange] = {**VllmRuntime.tested_versions, **LlamaCppRuntime.tested_versions}
     options: Collection[str] = ("base_url", "batch_size", "info")
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
@@ -69,6 +73,7 @@ class TensorRTRuntime(OpenAIRuntime):
     """`trtllm-serve`: the same adapter, with its dialect chosen."""
 
     name = "tensorrt-llm"
+    tested_versions: Mapping[str, VersionRange] = {}
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
         return super().translate(params, self._in_dialect(target))
@@ -107,7 +112,11 @@ class Endpoint:
         self._server = server
 
     def load(self) -> Loaded:
-        return Loaded(device=None, dtype=None, versions={})
+        dialect = _dialect(self._target)
+        path, field = dialect.version_at
+        version = self._server.glance(path).get(field) if dialect.engine else None
+        versions = {dialect.engine: str(version)} if dialect.engine and version else {}
+        return Loaded(device=None, dtype=None, versions=versions)
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         fields = {

@@ -15,6 +15,9 @@ class Dialect:
     claims: Callable[[Params], Mapping[str, Support]]
     neutral: Callable[[Params], Mapping[str, Any]]
     """Sent for the keys that are absent, so that the server's defaults cannot leak in."""
+    engine: str | None = None
+    version_at: tuple[str, str] = ("/version", "version")
+    """The path, beside `/v1`, and the field that hold that engine's version."""
 
 
 def _temperature(params: Params) -> Support:
@@ -79,7 +82,7 @@ def _llamacpp_claims(params: Params) -> dict[str, Support]:
 
 DIALECTS = {
     "openai": Dialect(_openai_claims, _openai_neutral),
-    "vllm": Dialect(_vllm_claims, _vllm_neutral),
-    "llamacpp": Dialect(_llamacpp_claims, llamacpp_fields.neutral),
-    "tensorrt-llm": Dialect(tensorrt_fields.claims, tensorrt_fields.neutral),
+    "vllm": Dialect(_vllm_claims, _vllm_neutral, "vllm"),
+    "llamacpp": Dialect(_llamacpp_claims, llamacpp_fields.neutral, "llama.cpp", ("/props", "build_info")),
+    "tensorrt-llm": Dialect(tensorrt_fields.claims, tensorrt_fields.neutral, "tensorrt-llm"),
 }

@@ -9,12 +9,14 @@ from crossvet.engine.common import check_quant, core_claims
 from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
+from crossvet.engine.versions import VersionRange
 
 from .cuda import torch_finding
 
 
 class TransformersRuntime:
     name = "transformers"
+    tested_versions: Mapping[str, VersionRange] = {"transformers": VersionRange("5.27", "5.27")}
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         *("trust_remote_code", "adapter", "gpusplit"),

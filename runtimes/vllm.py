@@ -10,6 +10,7 @@ from crossvet.engine.common import core_claims
 from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
+from crossvet.engine.versions import VersionRange
 
 PENALTIES = ("repetition_penalty", "repeat_last_n", "presence_penalty", "frequency_penalty")
 COLDEST, HOTTEST = 0.01, 2.0  # vLLM raises a lower temperature to this, and refuses a higher
@@ -17,6 +18,7 @@ COLDEST, HOTTEST = 0.01, 2.0  # vLLM raises a lower temperature to this, and ref
 
 class VllmRuntime:
     name = "vllm"
+    tested_versions: Mapping[str, VersionRange] = {"vllm": VersionRange("0.32", "0.32")}
     options: Collection[str] = (
         *("revision", "tokenizer", "adapter", "dtype", "quant", "gpusplit", "context", "batch_size", "info"),
         *("device", "trust_remote_code"),

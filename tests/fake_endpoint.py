@@ -14,14 +14,23 @@ def chat(content, finish="stop", **message):
 
 
 @contextmanager
-def endpoint(respond):
-    """`respond` maps a request to a status, a document or a list of events, and optionally headers."""
+def endpoint(respond, pages=None):
+    """`respond` maps a request to a status, a document or a list of events, and optionally headers.
+
+    `pages` has the documents that can be got, by path.
+    """
 
     class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            page = (pages or {}).get(self.path)
+            self.reply(404 if page is None else 200, page)
+
         def do_POST(self):
             self.body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             requests.append(self)
-            status, document, *headers = respond(self)
+            self.reply(*respond(self))
+
+        def reply(self, status, document, *headers):
             is_stream = isinstance(document, list)
             if is_stream:
                 document = "".join(f"data: {json.dumps(event, ensure_ascii=False)}\n\n" for event in document)

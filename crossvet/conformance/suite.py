@@ -1,6 +1,7 @@
 """Holds a runtime to its own ledger: whatever it calls native or emulated must be exact."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -16,6 +17,7 @@ from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.decoding.params_file import load_params
 from crossvet.engine.protocol import Target
 from crossvet.engine.registry import find_runtime
+from crossvet.engine.versions import tested_versions
 from crossvet.errors import InputError
 from crossvet.interviewing.interviewer import Interviewer
 from crossvet.observer import Observer
@@ -111,6 +113,11 @@ class Conformance:
             assert all(claim.note for claim in claims.values() if claim.status != "native")
         plain = Ledger.build(load_params({}), runtime.translate(load_params({}), target))
         assert not plain.having("unsupported"), "every runtime decodes greedily up to a limit"
+
+    def test_an_engine_with_tested_versions_reports_its_own(self, subject: "Subject") -> None:
+        (row,) = subject.exact_answers(["def"], load_params({"max_new_tokens": 1}))
+        tested, reported = tested_versions(find_runtime(self.runtime)), row.run.versions if row.run else {}
+        assert not tested or any(re.search(r"\d", reported.get(name, "")) for name in tested)
 
     @pytest.mark.parametrize("keys", GREEDY, ids=str)
     def test_greedy_tokens_in_a_mixed_batch(

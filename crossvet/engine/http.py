@@ -80,6 +80,14 @@ class Server:
         except RequestFailed as error:
             raise CrossvetError(f"{error} Check --base-url and the server's log.") from None
 
+    def glance(self, path: str) -> dict[str, Any]:
+        """A document beside `/v1` that the run can do without, since a proxy may not pass it on."""
+        base = self._client.base_url
+        url = base.copy_with(path=base.path.rstrip("/").removesuffix("/v1") + path)
+        with suppress(httpx.HTTPError, ValueError, TypeError):
+            return dict(self._client.get(url, timeout=_CONNECT_SECONDS).raise_for_status().json())
+        return {}
+
     def exchange(self, path: str, body: object, read: Callable[[Iterator[Any]], Result]) -> Result:
         """`read` gets the reply's JSON, or the events of its stream. A retry calls it anew."""
         try:

@@ -135,6 +135,8 @@ class GivesLogits(Protocol):
 
 
 class Runtime(Protocol):
+    """May also have `tested_versions`: a `VersionRange` for any name in `Loaded.versions`."""
+
     name: str
     options: Collection[str]
     """The fields of `Target` that it honours. The core refuses the others."""

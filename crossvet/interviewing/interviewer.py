@@ -9,7 +9,8 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import Params
 from crossvet.engine.batching import WINDOW, batched
 from crossvet.engine.protocol import Completion, Loaded, Runtime, Target
-from crossvet.errors import CrossvetError, first_line
+from crossvet.engine.versions import tested_versions, version_warnings
+from crossvet.errors import CrossvetError, InputError, first_line
 from crossvet.files import digest
 from crossvet.interviewing.answering import Answering, begin_answering
 from crossvet.interviewing.job import Brief
@@ -31,7 +32,14 @@ class Interviewer:
         self._runtime = runtime
         self._target = target
         self._observer = observer
-        self._engine = runtime.open(target, ledgers)
+        try:
+            self._engine = runtime.open(target, ledgers)
+        except ImportError as error:
+            tested = ", ".join(f"{name} {each}" for name, each in tested_versions(runtime).items())
+            raise InputError(
+                f"{runtime.name} is installed, but does not import: {first_line(error)}. "
+                f"Install {tested or 'it'} in a new environment."
+            ) from error
         self._loaded: Loaded | CrossvetError | None = None
 
     def close(self) -> None:
@@ -103,6 +111,9 @@ class Interviewer:
                 self._loaded = self._engine.load()
             except CrossvetError as error:
                 self._loaded = error
+            else:
+                for warning in version_warnings(self._runtime, self._loaded.versions):
+                    self._observer.warn(warning)
         if isinstance(self._loaded, CrossvetError):
             raise self._loaded
         return self._loaded
