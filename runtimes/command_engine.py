@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from crossvet.decoding.ledger import Ledger
@@ -16,7 +16,7 @@ from crossvet.errors import InputError
 from crossvet.files import digest
 from crossvet.records.rows import Failure
 
-from .command_output import Output
+from .command_output import CutShort, Output
 from .command_process import Processes, ProgramFailed
 from .command_profile import Profile
 
@@ -67,11 +67,18 @@ class CommandEngine:
     def _ask(self, request: Request, text: str, ledger: Ledger) -> Completion:
         started = time.monotonic()
         try:
-            reply = self._reply(request, text, ledger)
+            reply = self._whole_reply(request, text, ledger)
         except ProgramFailed as error:
             failure = Failure(message=f"{Path(self._command[0]).name} {error}", retryable=error.retryable)
             return Completion(request, seconds=time.monotonic() - started, error=failure)
         return Completion(request, seconds=time.monotonic() - started, reply=reply)
+
+    def _whole_reply(self, request: Request, text: str, ledger: Ledger) -> Reply:
+        for _ in range(self._profile.attempts - 1):
+            with suppress(CutShort):
+                return self._reply(request, text, ledger)
+            request.watcher.restart()
+        return self._reply(request, text, ledger)
 
     def _reply(self, request: Request, text: str, ledger: Ledger) -> Reply:
         profile, prompt_tokens = self._profile, len(request.token_ids) or None

@@ -4,6 +4,10 @@ from .command_process import ProgramFailed
 from .command_profile import Profile
 
 
+class CutShort(ProgramFailed):
+    """A program that prints from a thread of its own, as llama.cpp does, may exit before that has done."""
+
+
 class Output:
     def __init__(self, profile: Profile, prompt: str) -> None:
         self._profile = profile
@@ -27,6 +31,12 @@ class Output:
         if not all(map(_may_be_dropped, self._echo[self._echoed :])):
             raise ProgramFailed(
                 "ended before it had echoed the prompt. Shorten the prompt to fit the model's context.", False
+            )
+        if not self._held.endswith(self._profile.trailer):
+            raise CutShort(
+                f"did not end its output with {self._profile.trailer!r}, so the answer may be cut short. "
+                "Check the profile's trailer, or raise its attempts.",
+                True,
             )
 
     def _take(self, text: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import eole
+from safetensors import safe_open
 
 from crossvet.engine.conversion import convert_once
 from crossvet.engine.hub import ModelFiles, loading
@@ -21,6 +22,7 @@ def converted(files: ModelFiles) -> Path:
 
         _check(files)
         _log.info("Converting %s for eole. This happens once.", files.name)
+        logging.root.addFilter(_is_news)
         parser = argparse.ArgumentParser()
         LlamaHFConverter.add_args(parser)
         arguments = parser.parse_args([f"--model_dir={files.with_weights()}", f"--output={destination}"])
@@ -29,8 +31,23 @@ def converted(files: ModelFiles) -> Path:
             redirect_stdout(io.StringIO()),  # it prints its progress
         ):
             LlamaHFConverter.run(arguments)
+        _check_weights(files, destination)
 
     return convert_once("eole", files, eole.__version__, convert)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """It warns of every model that is not a git clone."""
+    return "from model_dir git config" not in record.getMessage()
+
+
+def _check_weights(files: ModelFiles, folder: Path) -> None:
+    """The converter passes over weights that it does not find, and the model then writes nothing."""
+    shards = [safe_open(shard, "pt") for shard in folder.glob("*.safetensors")]
+    if not any(".transformer_layers." in name for shard in shards for name in shard.keys()):  # noqa: SIM118
+        raise InputError(
+            f"{files.name}: eole does not know the names of its weights. Use --runtime transformers."
+        )
 
 
 def _check(files: ModelFiles) -> None:
@@ -40,6 +57,10 @@ def _check(files: ModelFiles) -> None:
     architecture = (config.get("architectures") or ["model without a config.json"])[0]
     if architecture not in KEY_MAPS or config.get("is_encoder_decoder"):
         raise InputError(f"{files.name}: eole cannot run a {architecture}. Use --runtime transformers.")
+    if architecture == "GPT2LMHeadModel":
+        raise InputError(
+            f"{files.name}: eole gives GPT-2 another activation than it was trained with. Use --runtime transformers."
+        )
     # The converter would pass over it, and the model would answer wrongly.
     scaling = (config.get("rope_parameters") or {}).get("rope_type", "default")
     if scaling != "default" and not config.get("rope_scaling"):

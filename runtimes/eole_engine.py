@@ -1,5 +1,6 @@
 """Loads a model into eole, and runs batches of token ids through its searches."""
 
+import logging
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
@@ -46,7 +47,8 @@ class EoleEngine(HubEngine):
                 context_length=target.context or self.context or 0,
                 **({"compute_dtype": getattr(torch, dtype)} if dtype else {}),
             )
-            self._predictor = build_predictor(config, self._gpus[0] if self._gpus else -1)
+            logger = logging.getLogger("eole")  # without one, it reports on stdout
+            self._predictor = build_predictor(config, self._gpus[0] if self._gpus else -1, logger=logger)
         self._predictor._tgt_eos_idx = list(self.tokenizer.end_ids)
         self._is_rotary = config.model.decoder.position_encoding_type == PositionEncodingType.Rotary
         return Loaded(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from crossvet.engine.hub import hub_errors, stamp
+from crossvet.engine.hub import hub_errors, locate, stamp
 from crossvet.errors import InputError
 
 _LATER_SHARD = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$")
@@ -39,13 +39,16 @@ class Gguf:
         if path.suffix == ".gguf":
             raise InputError(f"{model}: no such file. Check the path.")
 
-        from huggingface_hub import model_info
+        from huggingface_hub import list_repo_files
 
-        with hub_errors(model):
-            listing = model_info(model, revision=revision)
-        return cls(
-            choose(model, [file.rfilename for file in listing.siblings or []], quant), str(listing.sha), model
-        )
+        files = locate(model, revision)
+        try:
+            with hub_errors(model):
+                names = list_repo_files(model, revision=files.commit)
+        except InputError:  # offline, what was downloaded before will do
+            if not (names := [str(file.relative_to(files.folder)) for file in files.folder.rglob("*.gguf")]):
+                raise
+        return cls(choose(model, names, quant), files.revision, model)
 
     def download(self) -> str:
         if self.repository is None:

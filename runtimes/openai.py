@@ -27,12 +27,16 @@ _KEY = "OPENAI_API_KEY"
 _INFO = {"dialect": str, "headers": dict, "body": dict, "timeout": int, "limit_field": str}
 _RESERVED = ("model", "messages", "prompt", "stream", "n")
 _IN_FLIGHT = 8
-_BROKEN_OFF = (None, "error", "abort", "cancelled", "timeout")
+_BROKEN_OFF = (None, "error", "abort", "cancelled", "timeout", "insufficient_system_resource")
+_CHAT_ONLY = ("chat_template_kwargs", "reasoning_effort")
 
 
 class OpenAIRuntime:
     name = "openai"
-    tested_versions: Mapping[str, VersionRange] = {**VllmRuntime.tested_versions, **LlamaCppRuntime.tested_versions}
+    tested_versions: Mapping[str, VersionRange] = {
+        **VllmRuntime.tested_versions,
+        **LlamaCppRuntime.tested_versions,
+    }
     options: Collection[str] = ("base_url", "batch_size", "info")
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
@@ -99,9 +103,19 @@ def _dialect(target: Target) -> Dialect:
 
 def _limit_field(target: Target) -> str:
     """OpenAI's reasoning models refuse the older name, and many other servers ignore the newer."""
-    is_openai = (target.base_url or "").startswith(_OPENAI) or not target.base_url
-    usual = "max_completion_tokens" if is_openai and _dialect(target) is DIALECTS["openai"] else "max_tokens"
-    return str(target.info.get("limit_field", usual))
+    return str(
+        target.info.get("limit_field", "max_completion_tokens" if _is_openai(target) else "max_tokens")
+    )
+
+
+def _is_openai(target: Target) -> bool:
+    return (target.base_url or _OPENAI).startswith(_OPENAI) and _dialect(target) is DIALECTS["openai"]
+
+
+def _neutral(target: Target, params: Params) -> Mapping[str, Any]:
+    if _is_openai(target):  # its other defaults are neutral, and its reasoning models refuse to be told so
+        return {} if params.samples else {"temperature": 0.0}
+    return _dialect(target).neutral(params)
 
 
 class Endpoint:
@@ -121,7 +135,7 @@ class Endpoint:
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         fields = {
             "model": self._target.model,
-            **_dialect(self._target).neutral(ledger.params),
+            **_neutral(self._target, ledger.params),
             **ledger.arguments,
         }
         width = self._target.batch_size or _IN_FLIGHT
@@ -137,6 +151,7 @@ class Endpoint:
         if isinstance(request.prompt, str):
             path, body["prompt"] = "/completions", request.prompt
             body["max_tokens"] = body.pop(_limit_field(self._target))
+            body |= dict.fromkeys(_CHAT_ONLY)  # a strict server refuses them here
         else:
             path, body["messages"] = "/chat/completions", [message.to_json() for message in request.prompt]
         if request.watcher.is_needed and not fields.get("use_beam_search"):
@@ -174,7 +189,7 @@ def _read(documents: Iterator[Any], request: Request) -> Reply:
     usage: dict[str, int] = {}
     for document in documents:
         usage, model = document.get("usage") or usage, document.get("model") or model
-        for choice in document["choices"][:1]:
+        for choice in (document.get("choices") or [])[:1]:
             part = choice.get("message") or choice.get("delta") or {}
             piece = part.get("content") or choice.get("text") or ""
             if isinstance(piece, list):
@@ -186,6 +201,10 @@ def _read(documents: Iterator[Any], request: Request) -> Reply:
                 return Reply(text, reasoning=reasoning or None, served_model=model)
     if finish in _BROKEN_OFF:
         raise ValueError("it broke off before the answer's end")
+    if finish == "content_filter":
+        from crossvet.engine.http import RequestFailed
+
+        raise RequestFailed("The server's content filter cut the answer off. Reword the prompt.", False)
     counts = (
         None if usage.get(name) is None else int(usage[name])
         for name in ("prompt_tokens", "completion_tokens")

@@ -46,6 +46,7 @@ def claims(params: Params) -> dict[str, Support]:
         "num_beam_groups": _NO_GROUPS,
         "diversity_penalty": _NO_GROUPS,
         "chat_template_kwargs": native(chat_template_kwargs=params.chat_template_kwargs),
+        "reasoning_effort": native(reasoning_effort=params.reasoning_effort),
     }
     if params.repeat_last_n == 0:
         supports["repeat_last_n"] = emulated("no penalty is sent")

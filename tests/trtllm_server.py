@@ -56,6 +56,7 @@ class Text(Sampling):
 class Chat(Sampling):
     messages: list[dict[str, str]]
     chat_template_kwargs: dict[str, Any] | None = None
+    reasoning_effort: str = "low"
 
 
 def trtllm_serve(model):
@@ -71,7 +72,7 @@ def trtllm_serve(model):
         try:
             asked = {"/v1/completions": Text, "/v1/chat/completions": Chat}[request.path](**request.body)
         except ValidationError as error:
-            return refusal(str(error))
+            return 400, {"error": str(error)}
         with one_at_a_time:
             ids = _encode(tokenizer, asked)
             if len(ids) >= network.config.max_position_embeddings:

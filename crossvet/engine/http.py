@@ -21,6 +21,7 @@ _LONGEST_WAIT = 300.0
 _CONNECT_SECONDS = 10
 _FATAL = {
     401: "Check the key in {key_variable}.",
+    402: "Add credit to the account of the key in {key_variable}.",
     403: "Check that the key in {key_variable} may use this model.",
     404: "Check --base-url and the model's name.",
 }
@@ -130,6 +131,10 @@ class Server:
         message = self._message(
             path, f"answered {status} {response.reason_phrase}: {_complaint(response.read())}"
         )
+        if b'"insufficient_quota"' in response.content:  # OpenAI's 429 that no wait will mend
+            status = 402
+        if status == 400 and b'"unsupported_' in response.content:
+            message += " Take that key out of the params; a reasoning model needs --set do_sample=true."
         if status in _FATAL or response.is_redirect:
             return CrossvetError(
                 f"{message} {_FATAL.get(status, _FATAL[404]).format(key_variable=self._key_variable)}"
@@ -155,7 +160,8 @@ def _events(response: httpx.Response) -> Iterator[bytes]:
 def _complaint(body: bytes) -> str:
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         document = json.loads(body)
-        return str(document.get("error", document)["message"])
+        error = document.get("error", document)
+        return error if isinstance(error, str) else str(error["message"])
     return body.decode(errors="replace")
 
 

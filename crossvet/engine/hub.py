@@ -1,5 +1,6 @@
 """Finds a model's files, in a folder or on the Hugging Face Hub."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class ModelFiles:
         document = parse_json(read_text(path), path) if path.exists() else {}
         if not isinstance(document, dict):
             raise InputError(f"{path}: expected one JSON object. Copy the model again.")
-        return {**document.get("text_config", {}), **document}
+        return {**(document.get("text_config") or {}), **document}
 
     @property
     def context(self) -> int | None:
@@ -82,10 +83,16 @@ def _download(model: str, revision: str | None, patterns: Sequence[str]) -> Path
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
+    logging.getLogger("huggingface_hub._snapshot_download").addFilter(_is_news)
     with hub_errors(model), disable_progress_bars() if patterns is _SMALL_FILES else nullcontext():
         return Path(
             snapshot_download(model, revision=revision, allow_patterns=list(patterns), ignore_patterns="*/*")
         )
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """crossvet asks for each format in turn, and says so itself if a model has none."""
+    return not record.getMessage().startswith("No files matched")
 
 
 @contextmanager
@@ -96,7 +103,7 @@ def hub_errors(model: str) -> Iterator[None]:
         yield
     except HFValidationError as error:
         raise InputError(f"{model}: no such folder, and not a hub name either. Check the path.") from error
-    except OSError as error:
+    except Exception as error:  # its HTTP library's errors are no OSErrors, and that library changes
         raise InputError(
             f"{model}: no such folder, and the hub did not give it ({first_line(error)}). "
             "Check the name, --revision and the connection; for a gated model, run `hf auth login`."

@@ -73,8 +73,9 @@ class Interviewer:
         answerings = list(begin_answering(asks, setting))
         if cut := sum(0 < each.request.max_new_tokens < params.max_new_tokens for each in answerings):
             observer.warn(f"The token limit is cut to fit a context of {context} for {cut} prompts.")
-        if params.chat_template_kwargs and any(isinstance(ask.row.prompt, str) for ask in asks):
-            observer.warn("chat_template_kwargs has no effect on prompts that are strings, not messages.")
+        for key in ("chat_template_kwargs", "reasoning_effort"):
+            if not params.is_off(key) and any(isinstance(ask.row.prompt, str) for ask in asks):
+                observer.warn(f"{key} has no effect on prompts that are strings, not messages.")
         if brief.stream and params.beams:
             observer.note("Tokens cannot stream with beams. Each answer is shown as it ends.")
 

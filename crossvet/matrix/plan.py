@@ -13,6 +13,8 @@ from pydantic import (
     Field,
     JsonValue,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -95,6 +97,15 @@ class Settings(_Keys):
     gpus: Amount | None = None
     cpus: Amount | None = None
     replicas: Count | None = None
+
+    @field_validator("gpus", "cpus")
+    @classmethod
+    def _ray_can_give_it(cls, amount: float | None, info: ValidationInfo) -> float | None:
+        if amount and amount < 0.0001:
+            raise ValueError("Ray gives no less than 0.0001")
+        if amount and amount > 1 and amount % 1 and info.field_name == "gpus":
+            raise ValueError("above 1, Ray gives only whole GPUs")
+        return amount
 
     def under(self, other: "Settings") -> "Settings":
         given = {key: getattr(other, key) for key in other.model_fields_set & Settings.model_fields.keys()}

@@ -3,3 +3,4 @@ from crossvet.conformance import Conformance
 
 class TestEole(Conformance):
     runtime = "eole"
+    draws = 200

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from crossvet_runtimes.eole import EoleRuntime
+from safetensors.torch import load_file, save_file
 
 from crossvet import InputError, Target, load_params
 from crossvet.decoding.ledger import Ledger
@@ -17,7 +18,7 @@ def changed(model, file, **keys):
     return copy
 
 
-def test_a_model_is_converted_once_and_nothing_but_json_is_printed(cli, llama, monkeypatch, tmp_path):
+def test_a_model_is_converted_once_and_nothing_but_json_is_printed(cli, llama, monkeypatch, tmp_path, caplog):
     monkeypatch.setenv("CROSSVET_CACHE", str(tmp_path / "cache"))
     write(Path("p.ndjson"), prompt_rows(PROMPTS))
     command = ("interview", "--runtime", "eole", "--model", llama, "--input", "p.ndjson", "--fresh")
@@ -26,6 +27,7 @@ def test_a_model_is_converted_once_and_nothing_but_json_is_printed(cli, llama, m
     )
     assert ("Converting" in first.stderr, "Converting" in second.stderr) == (True, False)
     assert json.loads(first.stdout)
+    assert "git config" not in caplog.text
     rows = read("a.ndjson")
     assert [row["token_ids"] for row in rows] == [
         plain_transformers(llama, prompt, max_new_tokens=20)[0] for prompt in PROMPTS
@@ -41,13 +43,20 @@ def test_a_padding_token_in_the_prompt_is_read_like_any_other(ask, llama):
     ]
 
 
-def test_learned_positions_and_answers_that_fill_the_context(ask, gpt2):
+def test_answers_that_fill_the_context(ask, llama):
     prompts = ["def", "the goat jumps over the", "function label(wing, room) {"]
-    rows = ask(str(gpt2), "eole", prompts, {"max_new_tokens": 61})
+    rows = ask(Target(str(llama), context=24), "eole", prompts, {"max_new_tokens": 61})
     assert [row["token_ids"] for row in rows] == [
-        plain_transformers(gpt2, prompt, max_new_tokens=row["token_budget"])[0]
+        plain_transformers(llama, prompt, max_new_tokens=row["token_budget"])[0]
         for prompt, row in zip(prompts, rows, strict=True)
     ]
+
+
+def test_weights_that_the_converter_does_not_find_are_refused(ask, llama):
+    file = changed(llama, "config.json") / "model.safetensors"
+    save_file({f"other.{name}": weight for name, weight in load_file(llama / file.name).items()}, file)
+    with pytest.raises(InputError, match="names of its weights"):
+        ask(str(file.parent), "eole", ["def"], {"max_new_tokens": 2})
 
 
 @pytest.mark.parametrize("length_penalty", [0, 1])
@@ -85,6 +94,7 @@ def test_its_coverage_penalty_still_crashes(llama):
     ("keys", "message"),
     [
         ({"architectures": ["MambaForCausalLM"]}, "cannot run a MambaForCausalLM"),
+        ({"architectures": ["GPT2LMHeadModel"]}, "another activation"),
         ({"rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 1e4}}, "linear scaling"),
     ],
 )

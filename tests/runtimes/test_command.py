@@ -192,6 +192,26 @@ while not os.path.exists("pid"): time.sleep(0.01)
     assert is_over(json.loads(Path("pid").read_text()))
 
 
+def test_output_without_its_trailer_is_asked_for_again_and_never_taken_for_an_answer(ask):
+    source = """
+with open("count", "a") as count: print(end="whole\\n" if count.tell() == 3 else "who"); count.write("x")
+"""
+    (failed,), (row,) = (
+        ask(program(source, trailer="\n", attempts=attempts), "command", ["a"], {"stop": "whowho"})
+        for attempts in (1, 3)
+    )
+    assert "may be cut short" in failed["error"]["message"]
+    assert (row["answer"], row["finish"]) == ("whole", "eos")
+
+
+@pytest.mark.parametrize(
+    ("printed", "version"), [("warming up\\nVersion: 7 (abc)", "7 (abc)"), ("tool 2.1\\nx", "tool 2.1")]
+)
+def test_the_programs_version_is_recorded(ask, printed, version):
+    target = program(f"if '-V' in sys.argv: print('{printed}', file=sys.stderr)", version_flag="-V")
+    assert ask(target, "command", ["a"], {})[0]["run"]["versions"]["program"] == version
+
+
 def test_a_changed_profile_is_another_run(ask):
     rows = [ask(program("print(1)", trailer=trailer), "command", ["a"], {})[0] for trailer in ("", "\n")]
     assert [row["answer"] for row in rows] == ["1\n", "1"]

@@ -146,6 +146,48 @@ def test_401_and_404_stop_at_once(ask, status, advice):
     assert len(requests) == 1
 
 
+@pytest.mark.parametrize(("status", "code"), [(429, "insufficient_quota"), (402, None)])
+def test_an_account_without_credit_stops_at_once(ask, status, code):
+    with (
+        endpoint(lambda _: (status, {"error": {"message": "no", "code": code}})) as (url, requests),
+        pytest.raises(CrossvetError, match="Add credit"),
+    ):
+        ask(Target("m", base_url=url, batch_size=1), "openai", chats(*"abc"), {})
+    assert len(requests) == 1
+
+
+def test_openais_reasoning_models_are_sent_no_field_that_they_refuse(ask, monkeypatch):
+    def respond(request):
+        for field in request.body.keys() - {"model", "messages", "seed", "max_completion_tokens"}:
+            return 400, {"error": {"message": f"Unsupported: {field}", "code": "unsupported_parameter"}}
+        return chat("hi")
+
+    with endpoint(respond) as (url, _):
+        monkeypatch.setattr("crossvet_runtimes.openai._OPENAI", url)
+        (drawn,), (greedy,) = (
+            ask(Target("m", base_url=url), "openai", chats("a"), keys) for keys in ({"do_sample": True}, {})
+        )
+    assert drawn["answer"] == "hi"
+    assert "temperature" in greedy["error"]["message"]
+    assert "--set do_sample=true" in greedy["error"]["message"]
+
+
+def test_a_filtered_answer_is_not_the_models_failure(ask):
+    with endpoint(lambda _: chat("def ha", "content_filter")) as (url, requests):
+        (row,) = ask(Target("m", base_url=url), "openai", chats("a"), {})
+    assert (row["finish"], row["error"]["retryable"], len(requests)) == ("error", False, 1)
+
+
+def test_a_streams_last_event_may_hold_nothing_but_counts(ask):
+    events = [
+        {"choices": [{"delta": {"content": "hi"}, "finish_reason": "stop"}]},
+        {"usage": {"completion_tokens": 1}},
+    ]
+    with endpoint(lambda _: (200, events)) as (url, _):
+        (row,) = ask(Target("m", base_url=url), "openai", chats("a"), {"stop": "END"})
+    assert (row["answer"], row["completion_tokens"]) == ("hi", 1)
+
+
 def test_a_server_that_is_not_running_stops_the_run(ask):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

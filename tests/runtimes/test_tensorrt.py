@@ -28,8 +28,9 @@ class TestTensorRT(Conformance):
 
 def test_the_runtime_and_the_dialect_send_the_same(ask, served):
     url, requests = served
-    (by_name,) = ask(Target("m", base_url=url), "tensorrt-llm", [CHAT], "precise")
-    ask(Target("m", base_url=url, info={"dialect": "TensorRT-LLM"}), "openai", [CHAT], "precise")
+    keys = {"temperature": 0.7, "top_k": 40, "repetition_penalty": 1.2, "max_new_tokens": 6}
+    (by_name,) = ask(Target("m", base_url=url), "tensorrt-llm", [CHAT], keys)
+    ask(Target("m", base_url=url, info={"dialect": "TensorRT-LLM"}), "openai", [CHAT], keys)
     assert (by_name["runtime"], by_name["error"]) == ("tensorrt-llm", None)
     assert requests[-1].body == requests[-2].body
 
@@ -76,6 +77,17 @@ def test_a_field_outside_the_schema_is_an_error_in_the_servers_words(ask, served
     assert (
         "400 Bad Request: 1 validation error for Text beam_search_diversity_rate" in row["error"]["message"]
     )
+
+
+def test_fields_for_chat_are_sent_with_messages_only(ask, served):
+    url, requests = served
+    keys = {"reasoning_effort": "high", "chat_template_kwargs": {"opening": "a"}}
+    with pytest.warns(UserWarning, match="no effect on prompts that are strings"):
+        rows = ask(
+            Target("m", base_url=url, batch_size=1), "tensorrt-llm", ["def", CHAT], keys | {"max_tokens": 2}
+        )
+    assert [row["error"] for row in rows] == [None, None]
+    assert [keys.items() <= each.body.items() for each in requests[-2:]] == [False, True]
 
 
 def test_groups_of_beams_are_refused_with_the_reason(ask, served):
