@@ -7,7 +7,8 @@ from crossvet.analysis.probe import TYPICAL_USES
 from crossvet.cli.main import main
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import FIRST_NAMES, Params
-from crossvet.engine.registry import find_runtime
+from crossvet.engine.registry import all_runtimes, find_runtime
+from crossvet.engine.versions import tested_versions
 
 
 def table(headings: list[str], rows: list[list[str]]) -> str:
@@ -43,8 +44,16 @@ def keys() -> str:
     return table(["Key (aliases)", "Meaning"], rows)
 
 
+def versions() -> str:
+    tested = {name: each for runtime in all_runtimes() for name, each in tested_versions(runtime).items()}
+    return table(["Engine", "Tested"], [[name, str(tested[name])] for name in sorted(tested)])
+
+
 def keys_by_runtime() -> str:
-    columns = [(name, name, {}) for name in ("transformers", "ctranslate2", "vllm", "llamacpp")]
+    columns = [
+        (name, name, {})
+        for name in ("transformers", "ctranslate2", "vllm", "llamacpp", "eole", "tensorrt-llm")
+    ]
     columns += [(f"openai: {name}", "openai", {"dialect": name}) for name in ("openai", "vllm", "llamacpp")]
     rows = []
     for key in dict.fromkeys(FIRST_NAMES.values()):

@@ -59,7 +59,8 @@ def _check(files: ModelFiles) -> None:
         raise InputError(f"{files.name}: eole cannot run a {architecture}. Use --runtime transformers.")
     if architecture == "GPT2LMHeadModel":
         raise InputError(
-            f"{files.name}: eole gives GPT-2 another activation than it was trained with. Use --runtime transformers."
+            f"{files.name}: eole gives GPT-2 another activation than it was trained with. "
+            "Use --runtime transformers."
         )
     # The converter would pass over it, and the model would answer wrongly.
     scaling = (config.get("rope_parameters") or {}).get("rope_type", "default")
