@@ -61,7 +61,7 @@ class CommandRuntime:
 
 
 def _flag_claims(profile: Profile, params: Params) -> dict[str, Support]:
-    values = params.model_dump(by_alias=True) | {"top_k": max(params.top_k, 0)}
+    values = profile.values(params)
     claims = {}
     for key, flag in profile.flags.items():
         sent = {} if values[key] is None or key == "seed" else {flag: values[key]}

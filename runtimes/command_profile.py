@@ -27,6 +27,7 @@ class Profile(BaseModel):
     prompt: Annotated[str, Field(pattern=r"^(stdin|argument|-[^\x00]+)$")] = "stdin"
     flags: dict[str, Word] = {}
     differences: dict[str, Word] = {}
+    off: dict[str, int | float] = {}
     limit_counts_prompt: bool = False
     echoes_prompt: bool = False
     end_marker: str = ""
@@ -41,8 +42,8 @@ class Profile(BaseModel):
                 raise ValueError(f"'{key}' cannot have a flag ({suggest(key, _FLAG_KEYS).rstrip('.')})")
         if len(set(self.flags.values())) < len(self.flags):
             raise ValueError("two keys have the same flag")
-        if strays := self.differences.keys() - self.flags.keys():
-            raise ValueError(f"'{min(strays)}' has a difference but no flag")
+        if strays := (self.differences.keys() | self.off.keys()) - self.flags.keys():
+            raise ValueError(f"'{min(strays)}' has a difference or an off value, but no flag")
         if any("{prompt}" in argument for argument in self.arguments):
             raise ValueError("the arguments cannot hold {prompt}; give its flag as 'prompt'")
         return self
@@ -55,9 +56,15 @@ class Profile(BaseModel):
         except ValidationError as error:
             raise invalid(path, error) from error
 
+    def values(self, params: Params) -> dict[str, Any]:
+        """Each key's value, as the program takes it."""
+        params = params.model_copy(update={"top_k": max(params.top_k, 0)})
+        off = {key: value for key, value in self.off.items() if params.is_off(key)}
+        return params.model_dump(by_alias=True) | off
+
     def neutral(self, params: Params) -> dict[str, Any]:
         """Each flag at the value that does nothing, so that the program's defaults cannot leak in."""
-        values = Params().model_dump(by_alias=True) | {"temperature": float(params.samples)}
+        values = self.values(Params()) | {"temperature": float(params.samples)}
         return {flag: values[key] for key, flag in self.flags.items() if values[key] is not None}
 
     def as_arguments(self, values: Mapping[str, object]) -> list[str]:

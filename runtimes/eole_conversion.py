@@ -5,6 +5,7 @@ import io
 import logging
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import eole
 from safetensors import safe_open
@@ -43,7 +44,7 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 def _check_weights(files: ModelFiles, folder: Path) -> None:
     """The converter passes over weights that it does not find, and the model then writes nothing."""
-    shards = [safe_open(shard, "pt") for shard in folder.glob("*.safetensors")]
+    shards: list[Any] = [safe_open(shard, "pt") for shard in folder.glob("*.safetensors")]
     if not any(".transformer_layers." in name for shard in shards for name in shard.keys()):  # noqa: SIM118
         raise InputError(
             f"{files.name}: eole does not know the names of its weights. Use --runtime transformers."

@@ -155,7 +155,7 @@ class _WatchedSearch(GreedySearchLM):  # type: ignore[misc]
         generator = (
             torch.cuda.default_generators[device.index] if log_probs.is_cuda else torch.default_generator
         )
-        for request, row in zip(self._live(), log_probs.split(1), strict=True):
+        for request, row in zip(self._live(), log_probs[:, None], strict=True):
             generator.manual_seed(derive_seed(request.seed, len(self)))
             picks.append(super()._pick(row))
         return tuple(map(torch.cat, zip(*picks, strict=True)))

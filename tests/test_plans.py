@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 import crossvet
+from crossvet import InputError
 from fake_endpoint import endpoint
 from helpers import ROOT, read
 from long_runs import by_seed, wait_until
@@ -216,3 +217,11 @@ def test_the_gate_holds_cells_to_the_baseline(cli):
         plan = plan_file(**served(url, model=["worse", "good"], limit=1, baseline={"model": "good"}))
         assert "Regression: worse" in cli("run", plan, "--max-drop", 1, status=1).stderr
         assert "No regression" in cli("run", plan, "--max-drop", 100).stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"), [({"gpus": 1.5}, "whole GPUs"), ({"cpus": 1e-5}, "no less than")]
+)
+def test_a_share_that_ray_cannot_give_is_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        crossvet.run({"model": "m", "runtime": "transformers", **keys})

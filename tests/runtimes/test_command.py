@@ -218,6 +218,14 @@ def test_a_changed_profile_is_another_run(ask):
     assert rows[0]["run"]["fingerprint"] != rows[1]["run"]["fingerprint"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "sent"), [({}, "999"), ({"top_k": 0}, "999"), ({"top_k": -1}, "999"), ({"top_k": 5}, "5")]
+)
+def test_a_flag_may_have_its_own_value_for_off(ask, keys, sent):
+    target = program("print(end=sys.argv[2])", flags={"top_k": "-k", "temperature": "-t"}, off={"top_k": 999})
+    assert ask(target, "command", ["a"], {"do_sample": True, **keys})[0]["answer"] == sent
+
+
 def test_the_ledger_follows_the_profile():
     target = program("", flags={"temperature": "--temp=", "top_k": "-k"}, differences={"top_k": "it is odd"})
     claims = find_runtime("command").translate(load_params({"temperature": 0.5, "top_k": 4}), target)
