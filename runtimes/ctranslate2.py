@@ -36,6 +36,7 @@ _BEAM_END = (
 class CTranslate2Runtime:
     name = "ctranslate2"
     tested_versions: Mapping[str, VersionRange] = {"ctranslate2": VersionRange("4.9", "4.9")}
+    can_score = True
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         "trust_remote_code",

@@ -17,6 +17,7 @@ from .cuda import torch_finding
 class TransformersRuntime:
     name = "transformers"
     tested_versions: Mapping[str, VersionRange] = {"transformers": VersionRange("5.27", "5.27")}
+    can_score = True
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         *("trust_remote_code", "adapter", "gpusplit"),
