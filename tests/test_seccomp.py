@@ -1,3 +1,5 @@
+import weakref
+
 import pytest
 
 from crossvet.sandbox import seccomp
@@ -34,3 +36,11 @@ def test_only_listed_calls_are_allowed(machine):
     assert allowed == listed - {None}
     assert verdict(program, {0: 0, 4: 3}) == 0x80000000
     assert all(0 <= jump < 256 for step in program for jump in step[1:3])
+
+
+def test_the_code_lives_as_long_as_the_means_to_install_it():
+    built = seccomp.Filter(may_execute=False)
+    code, enter = weakref.ref(built._code), built.enter
+    del built
+    assert enter
+    assert code() is not None

@@ -101,4 +101,8 @@ class Filter:
         steps = program(os.uname().machine, may_execute)
         self._code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
         header = struct.pack("HP", len(steps), ctypes.addressof(self._code))
-        self.enter = prepared("prctl", _PR_SET_SECCOMP, _MODE_FILTER, header, 0, 0)
+        self._install = prepared("prctl", _PR_SET_SECCOMP, _MODE_FILTER, header, 0, 0)
+
+    def enter(self) -> None:
+        """A method, so that whoever holds it also keeps the code alive: the header has only its address."""
+        self._install()
