@@ -25,7 +25,7 @@ class CommandRuntime:
     options: Collection[str] = ("tokenizer", "context", "batch_size", "info", "trust_remote_code")
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
-        if "profile" not in target.info:
+        if "profile" not in target.info and not target.model:  # `crossvet params` asks every runtime
             return dict.fromkeys(FIRST_NAMES.values(), unsupported(_NAME_ONE))
         profile, core = self._profile(target), core_claims(params)
         claims = {

@@ -23,6 +23,7 @@ from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
 from crossvet.errors import InputError
+from crossvet.records.rows import Failure
 
 from .vllm import processor_keys
 
@@ -150,6 +151,11 @@ class VllmEngine(HubEngine):
                     return
                 for output in engine.step():
                     if not (flight := flights.get(output.request_id)):
+                        continue
+                    if (reason := output.outputs[0].finish_reason) in ("abort", "error"):
+                        del flights[output.request_id]
+                        message = f"vLLM gave up on it ({reason}). Run the command again."
+                        yield Completion(flight.request, error=Failure(message=message, retryable=True))
                         continue
                     new = output.outputs[0].token_ids
                     flight.tokens += new

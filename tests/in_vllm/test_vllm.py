@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 from crossvet_runtimes.openai_dialects import DIALECTS
@@ -41,6 +42,18 @@ def test_the_real_model_gives_the_reference_beams(ask_once_loaded, data):
 def test_an_encoder_decoder_is_refused(ask, t5):
     with pytest.raises(InputError, match=r"encoder-decoder.*transformers or ctranslate2"):
         ask(t5, "vllm", PROMPTS, {})
+
+
+@pytest.mark.parametrize("reason", ["error", "abort"])
+def test_an_answer_that_vllm_gave_up_on_is_an_error(ask, llama, monkeypatch, reason):
+    from vllm.outputs import CompletionOutput, RequestOutput
+
+    llm = Mock(model_config=Mock(max_model_len=64, quantization=None, dtype="float32"))
+    cut = CompletionOutput(0, "", [40], None, None, finish_reason=reason)
+    llm.llm_engine.step.return_value = [RequestOutput("0", None, [], None, [cut], finished=True)]
+    monkeypatch.setattr("vllm.LLM", lambda *_, **__: llm)
+    (row,) = ask(llama, "vllm", ["def"], {"max_new_tokens": 8})
+    assert (row["finish"], row["error"]["retryable"]) == ("error", True)
 
 
 def test_the_command_keeps_vllms_logs_off_stdout(tmp_path):

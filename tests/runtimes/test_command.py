@@ -262,8 +262,11 @@ def test_a_bad_profile_or_option_is_refused_before_anything_runs(ask, profile, i
 
 
 def test_without_a_profile_it_asks_for_one(ask, cli):
-    with pytest.raises(InputError, match=r'"profile": "llama2\.c"'):
+    with pytest.raises(InputError, match=r'^There is no program to run.*"profile": "llama2\.c"'):
         ask("m", "command", ["a"], {})
+    assert (
+        "depends on the profile" in cli("params", "greedy", "--runtime", "command", "--format", "json").stdout
+    )
     assert "llama2.c" in cli("doctor", "--format", "json").stdout
 
 

@@ -95,6 +95,13 @@ def test_a_quantised_file_is_recorded_as_such(ask, executable, tiny_gguf, tmp_pa
     assert ask(f"{tmp_path}:Q8_0", "llamacpp", ["def"], {"max_new_tokens": 2})[0]["run"]["dtype"] == "Q8_0"
 
 
+def test_answers_of_another_build_are_not_reused(ask, tiny_gguf, monkeypatch):
+    (before,) = ask(tiny_gguf, "llamacpp", ["def"], {"max_new_tokens": 1})
+    monkeypatch.setattr("crossvet_runtimes.llamacpp_server.program_version", lambda *_: "2 (abcdef0)")
+    (after,) = ask(tiny_gguf, "llamacpp", ["def"], {"max_new_tokens": 1})
+    assert before["run"]["fingerprint"] != after["run"]["fingerprint"]
+
+
 def test_a_hub_model_without_a_gguf_is_named(ask):
     with pytest.raises(InputError, match="has no GGUF file"):
         ask(f"{REAL_MODEL}:Q4_K_M", "llamacpp", ["def"], {})
