@@ -3,14 +3,29 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    model_validator,
+)
 
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.errors import suggest
 from crossvet.files import find_file, invalid, parse_json, read_text
 
-Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
-Word = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("an argument cannot hold a NUL character")
+    return text
+
+
+Argument = Annotated[str, AfterValidator(_without_nul)]
+Word = Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
 
 _NO_FLAG = (
     *("do_sample", "stop", "stop_seqs", "stop_after_code"),
@@ -20,14 +35,14 @@ _FLAG_KEYS = [key for key in dict.fromkeys(FIRST_NAMES.values()) if key not in _
 
 
 class Profile(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     program: Word
     arguments: list[Argument] = []
-    prompt: Annotated[str, Field(pattern=r"^(stdin|argument|-[^\x00]+)$")] = "stdin"
+    prompt: Word = "stdin"
     flags: dict[str, Word] = {}
     differences: dict[str, Word] = {}
-    off: dict[str, int | float] = {}
+    off: dict[str, FiniteFloat] = {}
     limit_counts_prompt: bool = False
     echoes_prompt: bool = False
     end_marker: str = ""
@@ -36,7 +51,9 @@ class Profile(BaseModel):
     version_flag: Word | None = None
 
     @model_validator(mode="after")
-    def _flags_name_keys(self) -> "Profile":
+    def _fields_agree(self) -> "Profile":
+        if self.prompt not in ("stdin", "argument") and not self.prompt.startswith("-"):
+            raise ValueError("'prompt' must be stdin, argument, or a flag such as -p")
         for key in self.flags:
             if key not in _FLAG_KEYS:
                 raise ValueError(f"'{key}' cannot have a flag ({suggest(key, _FLAG_KEYS).rstrip('.')})")
@@ -59,7 +76,7 @@ class Profile(BaseModel):
     def values(self, params: Params) -> dict[str, Any]:
         """Each key's value, as the program takes it."""
         params = params.model_copy(update={"top_k": max(params.top_k, 0)})
-        off = {key: value for key, value in self.off.items() if params.is_off(key)}
+        off = {key: int(n) if n.is_integer() else n for key, n in self.off.items() if params.is_off(key)}
         return params.model_dump(by_alias=True) | off
 
     def neutral(self, params: Params) -> dict[str, Any]:

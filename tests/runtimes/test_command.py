@@ -226,6 +226,11 @@ def test_a_flag_may_have_its_own_value_for_off(ask, keys, sent):
     assert ask(target, "command", ["a"], {"do_sample": True, **keys})[0]["answer"] == sent
 
 
+def test_numbers_may_be_typed_as_text_and_arguments_as_numbers(ask):
+    keys = {"arguments": ["-j", 4], "flags": {"top_k": "-k"}, "off": {"top_k": "-1"}, "attempts": "2"}
+    assert ask(program("print(*sys.argv[1:])", **keys), "command", ["a"], {})[0]["answer"] == "-j 4 -k -1\n"
+
+
 def test_the_ledger_follows_the_profile():
     target = program("", flags={"temperature": "--temp=", "top_k": "-k"}, differences={"top_k": "it is odd"})
     claims = find_runtime("command").translate(load_params({"temperature": 0.5, "top_k": 4}), target)
@@ -246,7 +251,9 @@ def test_the_ledger_follows_the_profile():
         ({"differences": {"top_k": "odd"}}, {}, "no flag"),
         ({"arguments": ["-p", "{prompt}"]}, {}, "give its flag as 'prompt'"),
         ({"arguments": "-q -v"}, {}, "'arguments'"),
-        ({"prompt": "file"}, {}, "'prompt'"),
+        ({"prompt": "file"}, {}, "'prompt' must be stdin"),
+        ({"flags": {"top_k": "-k"}, "off": {"top_k": float("nan")}}, {}, "'off.top_k'.*finite"),
+        ({"arguments": ["\0"]}, {}, "NUL"),
         ({"echo": True}, {}, "unknown key 'echo'"),
         ({"flags": {"top_k": "--k"}}, {"args": ["--k=3"]}, "overrule the ledger"),
         ({}, {"args": ["\0"]}, "NUL"),
