@@ -225,3 +225,9 @@ def test_the_gate_holds_cells_to_the_baseline(cli):
 def test_a_share_that_ray_cannot_give_is_refused(keys, message):
     with pytest.raises(InputError, match=message):
         crossvet.run({"model": "m", "runtime": "transformers", **keys})
+
+
+@pytest.mark.parametrize("flag", ["--quant", "--dtype"])
+def test_a_comma_list_of_precisions_gives_a_cell_for_each(cli, flag):
+    listed = cells(cli, "--model", "one/a", flag, "fp32,bf16", "--dry-run")
+    assert [cell["precision"] for cell in listed] == ["fp32", "bf16"]
