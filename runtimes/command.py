@@ -7,9 +7,11 @@ from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.engine.common import check_info, core_claims
 from crossvet.engine.findings import Finding
 from crossvet.engine.protocol import Engine, Target
+from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
 from crossvet.files import bundled_folder
 
+from . import llamacpp_fields
 from .command_engine import CommandEngine
 from .command_profile import Profile
 
@@ -19,10 +21,11 @@ _NAME_ONE = """it depends on the profile, so name one, as in --info '{"profile":
 
 class CommandRuntime:
     name = "command"
+    tested_versions: Mapping[str, VersionRange] = {"llama-completion": llamacpp_fields.TESTED}
     options: Collection[str] = ("tokenizer", "context", "batch_size", "info", "trust_remote_code")
 
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
-        if "profile" not in target.info:
+        if "profile" not in target.info and not target.model:  # `crossvet params` asks every runtime
             return dict.fromkeys(FIRST_NAMES.values(), unsupported(_NAME_ONE))
         profile, core = self._profile(target), core_claims(params)
         claims = {
@@ -58,7 +61,7 @@ class CommandRuntime:
 
 
 def _flag_claims(profile: Profile, params: Params) -> dict[str, Support]:
-    values = params.model_dump(by_alias=True) | {"top_k": max(params.top_k, 0)}
+    values = profile.values(params)
     claims = {}
     for key, flag in profile.flags.items():
         sent = {} if values[key] is None or key == "seed" else {flag: values[key]}

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from crossvet.decoding.ledger import Ledger
@@ -11,11 +11,12 @@ from crossvet.engine.batching import side_by_side
 from crossvet.engine.hub import locate, stamp
 from crossvet.engine.protocol import Completion, Loaded, Reply, Request, Target
 from crossvet.engine.tokenizer import HubTokenizer
+from crossvet.engine.versions import program_version
 from crossvet.errors import InputError
 from crossvet.files import digest
 from crossvet.records.rows import Failure
 
-from .command_output import Output
+from .command_output import CutShort, Output
 from .command_process import Processes, ProgramFailed
 from .command_profile import Profile
 
@@ -35,7 +36,9 @@ class CommandEngine:
         self.revision = f"{stamp(files)}+{digest(profile.model_dump())}"
 
     def load(self) -> Loaded:
-        return Loaded(device=None, dtype=None, versions={})
+        name, flag = Path(self._profile.program).name, self._profile.version_flag
+        versions = {name: program_version(self._command[0], flag)} if flag else {}
+        return Loaded(device=None, dtype=None, versions=versions)
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         texts = {request: self._text(request, ledger) for request in requests}
@@ -64,11 +67,18 @@ class CommandEngine:
     def _ask(self, request: Request, text: str, ledger: Ledger) -> Completion:
         started = time.monotonic()
         try:
-            reply = self._reply(request, text, ledger)
+            reply = self._whole_reply(request, text, ledger)
         except ProgramFailed as error:
             failure = Failure(message=f"{Path(self._command[0]).name} {error}", retryable=error.retryable)
             return Completion(request, seconds=time.monotonic() - started, error=failure)
         return Completion(request, seconds=time.monotonic() - started, reply=reply)
+
+    def _whole_reply(self, request: Request, text: str, ledger: Ledger) -> Reply:
+        for _ in range(self._profile.attempts - 1):
+            with suppress(CutShort):
+                return self._reply(request, text, ledger)
+            request.watcher.restart()
+        return self._reply(request, text, ledger)
 
     def _reply(self, request: Request, text: str, ledger: Ledger) -> Reply:
         profile, prompt_tokens = self._profile, len(request.token_ids) or None

@@ -1,5 +1,6 @@
 """Loads a model into eole, and runs batches of token ids through its searches."""
 
+import logging
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
@@ -15,7 +16,7 @@ from eole.predict.greedy_search import GreedySearchLM
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
-from crossvet.engine.common import DTYPES, choose_device
+from crossvet.engine.common import DTYPES, choose_device, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
@@ -24,6 +25,8 @@ from .eole_conversion import converted
 
 
 class EoleEngine(HubEngine):
+    version = f"{eole.__version__} {torch.__version__}"
+
     def __init__(self, target: Target) -> None:
         kind, index = choose_device(target, torch.cuda.device_count())
         self._gpus = [index] if kind == "cuda" else []
@@ -44,13 +47,14 @@ class EoleEngine(HubEngine):
                 context_length=target.context or self.context or 0,
                 **({"compute_dtype": getattr(torch, dtype)} if dtype else {}),
             )
-            self._predictor = build_predictor(config, self._gpus[0] if self._gpus else -1)
+            logger = logging.getLogger("eole")  # without one, it reports on stdout
+            self._predictor = build_predictor(config, self._gpus[0] if self._gpus else -1, logger=logger)
         self._predictor._tgt_eos_idx = list(self.tokenizer.end_ids)
         self._is_rotary = config.model.decoder.position_encoding_type == PositionEncodingType.Rotary
         return Loaded(
             self._device,
-            str(config.compute_dtype).removeprefix("torch."),
-            {"eole": eole.__version__, "torch": torch.__version__},
+            precision_name(None, config.compute_dtype),
+            {"eole": eole.__version__, "torch": str(torch.__version__)},
         )
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
@@ -151,7 +155,7 @@ class _WatchedSearch(GreedySearchLM):  # type: ignore[misc]
         generator = (
             torch.cuda.default_generators[device.index] if log_probs.is_cuda else torch.default_generator
         )
-        for request, row in zip(self._live(), log_probs.split(1), strict=True):
+        for request, row in zip(self._live(), log_probs[:, None], strict=True):
             generator.manual_seed(derive_seed(request.seed, len(self)))
             picks.append(super()._pick(row))
         return tuple(map(torch.cat, zip(*picks, strict=True)))

@@ -18,11 +18,12 @@ from crossvet.decoding.beams import Likeliest, Query
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
 from crossvet.engine.beam_search import search_beams
-from crossvet.engine.common import DTYPES, gpu_shares
+from crossvet.engine.common import DTYPES, gpu_shares, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
 from crossvet.errors import InputError
+from crossvet.records.rows import Failure
 
 from .vllm import processor_keys
 
@@ -59,7 +60,7 @@ class VllmEngine(HubEngine):
         config = self._llm.model_config
         return Loaded(
             device=current_platform.device_type,
-            dtype="_".join(filter(None, (config.quantization, str(config.dtype).removeprefix("torch.")))),
+            dtype=precision_name(config.quantization, config.dtype),
             versions={"vllm": vllm.__version__, "torch": str(torch.__version__)},
         )
 
@@ -150,6 +151,11 @@ class VllmEngine(HubEngine):
                     return
                 for output in engine.step():
                     if not (flight := flights.get(output.request_id)):
+                        continue
+                    if (reason := output.outputs[0].finish_reason) in ("abort", "error"):
+                        del flights[output.request_id]
+                        message = f"vLLM gave up on it ({reason}). Run the command again."
+                        yield Completion(flight.request, error=Failure(message=message, retryable=True))
                         continue
                     new = output.outputs[0].token_ids
                     flight.tokens += new

@@ -9,7 +9,8 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import Params
 from crossvet.engine.batching import WINDOW, batched
 from crossvet.engine.protocol import Completion, Loaded, Request, Runtime, Scores, Target
-from crossvet.errors import CrossvetError, first_line
+from crossvet.engine.versions import tested_versions, version_warnings
+from crossvet.errors import CrossvetError, InputError, first_line
 from crossvet.files import digest
 from crossvet.interviewing.answering import Answering, begin_answering
 from crossvet.interviewing.job import Brief
@@ -32,7 +33,14 @@ class Interviewer:
         self._runtime = runtime
         self._target = target
         self._observer = observer
-        self._engine = runtime.open(target, ledgers)
+        try:
+            self._engine = runtime.open(target, ledgers)
+        except ImportError as error:
+            tested = ", ".join(f"{name} {each}" for name, each in tested_versions(runtime).items())
+            raise InputError(
+                f"{runtime.name} is installed, but does not import: {first_line(error)}. "
+                f"Install {tested or 'it'} in a new environment."
+            ) from error
         self._loaded: Loaded | CrossvetError | None = None
 
     def close(self) -> None:
@@ -83,8 +91,9 @@ class Interviewer:
         )
         if cut := sum(0 < each.request.max_new_tokens < params.max_new_tokens for each in answerings):
             observer.warn(f"The token limit is cut to fit a context of {context} for {cut} prompts.")
-        if params.chat_template_kwargs and any(isinstance(ask.row.prompt, str) for ask in asks):
-            observer.warn("chat_template_kwargs has no effect on prompts that are strings, not messages.")
+        for key in ("chat_template_kwargs", "reasoning_effort"):
+            if not params.is_off(key) and any(isinstance(ask.row.prompt, str) for ask in asks):
+                observer.warn(f"{key} has no effect on prompts that are strings, not messages.")
         if brief.stream and params.beams:
             observer.note("Tokens cannot stream with beams. Each answer is shown as it ends.")
 
@@ -127,6 +136,9 @@ class Interviewer:
                 self._loaded = self._engine.load()
             except CrossvetError as error:
                 self._loaded = error
+            else:
+                for warning in version_warnings(self._runtime, self._loaded.versions):
+                    self._observer.warn(warning)
         if isinstance(self._loaded, CrossvetError):
             raise self._loaded
         return self._loaded

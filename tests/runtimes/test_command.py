@@ -192,10 +192,43 @@ while not os.path.exists("pid"): time.sleep(0.01)
     assert is_over(json.loads(Path("pid").read_text()))
 
 
+def test_output_without_its_trailer_is_asked_for_again_and_never_taken_for_an_answer(ask):
+    source = """
+with open("count", "a") as count: print(end="whole\\n" if count.tell() == 3 else "who"); count.write("x")
+"""
+    (failed,), (row,) = (
+        ask(program(source, trailer="\n", attempts=attempts), "command", ["a"], {"stop": "whowho"})
+        for attempts in (1, 3)
+    )
+    assert "may be cut short" in failed["error"]["message"]
+    assert (row["answer"], row["finish"]) == ("whole", "eos")
+
+
+@pytest.mark.parametrize(
+    ("printed", "version"), [("warming up\\nVersion: 7 (abc)", "7 (abc)"), ("tool 2.1\\nx", "tool 2.1")]
+)
+def test_the_programs_version_is_recorded(ask, printed, version):
+    target = program(f"if '-V' in sys.argv: print('{printed}', file=sys.stderr)", version_flag="-V")
+    assert ask(target, "command", ["a"], {})[0]["run"]["versions"]["program"] == version
+
+
 def test_a_changed_profile_is_another_run(ask):
     rows = [ask(program("print(1)", trailer=trailer), "command", ["a"], {})[0] for trailer in ("", "\n")]
     assert [row["answer"] for row in rows] == ["1\n", "1"]
     assert rows[0]["run"]["fingerprint"] != rows[1]["run"]["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "sent"), [({}, "999"), ({"top_k": 0}, "999"), ({"top_k": -1}, "999"), ({"top_k": 5}, "5")]
+)
+def test_a_flag_may_have_its_own_value_for_off(ask, keys, sent):
+    target = program("print(end=sys.argv[2])", flags={"top_k": "-k", "temperature": "-t"}, off={"top_k": 999})
+    assert ask(target, "command", ["a"], {"do_sample": True, **keys})[0]["answer"] == sent
+
+
+def test_numbers_may_be_typed_as_text_and_arguments_as_numbers(ask):
+    keys = {"arguments": ["-j", 4], "flags": {"top_k": "-k"}, "off": {"top_k": "-1"}, "attempts": "2"}
+    assert ask(program("print(*sys.argv[1:])", **keys), "command", ["a"], {})[0]["answer"] == "-j 4 -k -1\n"
 
 
 def test_the_ledger_follows_the_profile():
@@ -218,7 +251,9 @@ def test_the_ledger_follows_the_profile():
         ({"differences": {"top_k": "odd"}}, {}, "no flag"),
         ({"arguments": ["-p", "{prompt}"]}, {}, "give its flag as 'prompt'"),
         ({"arguments": "-q -v"}, {}, "'arguments'"),
-        ({"prompt": "file"}, {}, "'prompt'"),
+        ({"prompt": "file"}, {}, "'prompt' must be stdin"),
+        ({"flags": {"top_k": "-k"}, "off": {"top_k": float("nan")}}, {}, "'off.top_k'.*finite"),
+        ({"arguments": ["\0"]}, {}, "NUL"),
         ({"echo": True}, {}, "unknown key 'echo'"),
         ({"flags": {"top_k": "--k"}}, {"args": ["--k=3"]}, "overrule the ledger"),
         ({}, {"args": ["\0"]}, "NUL"),
@@ -234,8 +269,11 @@ def test_a_bad_profile_or_option_is_refused_before_anything_runs(ask, profile, i
 
 
 def test_without_a_profile_it_asks_for_one(ask, cli):
-    with pytest.raises(InputError, match=r'"profile": "llama2\.c"'):
+    with pytest.raises(InputError, match=r'^There is no program to run.*"profile": "llama2\.c"'):
         ask("m", "command", ["a"], {})
+    assert (
+        "depends on the profile" in cli("params", "greedy", "--runtime", "command", "--format", "json").stdout
+    )
     assert "llama2.c" in cli("doctor", "--format", "json").stdout
 
 
