@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, emulated, native, unsupported
 from crossvet.decoding.params import Params
-from crossvet.engine.beam_search import search_claims
+from crossvet.engine.beam_search import STANDS_IN, search_claims
 from crossvet.engine.common import check_quant, core_claims
 from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.protocol import Engine, Target
@@ -52,8 +52,7 @@ class TransformersRuntime:
         claims |= {"coverage_penalty": coverage, "beta": coverage}
         if params.num_beam_groups > 1 or params.penalises_coverage or params.has_stops:
             return claims | search_claims(params, "transformers' own has no groups, coverage or such stops")
-        streams = "under --stream, crossvet's search finds the same beams in its place"
-        return claims | {"num_beams": native(streams, num_beams=params.num_beams)}
+        return claims | {"num_beams": native(STANDS_IN, num_beams=params.num_beams)}
 
     def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
         require("transformers", "torch", "transformers", "accelerate")

@@ -8,6 +8,7 @@ from crossvet import __version__
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import Params
 from crossvet.engine.batching import WINDOW, batched
+from crossvet.engine.beam_search import streams_beams
 from crossvet.engine.protocol import Completion, Loaded, Runtime, Target
 from crossvet.errors import CrossvetError, first_line
 from crossvet.files import digest
@@ -68,7 +69,11 @@ class Interviewer:
         if params.chat_template_kwargs and any(isinstance(ask.row.prompt, str) for ask in asks):
             observer.warn("chat_template_kwargs has no effect on prompts that are strings, not messages.")
         if brief.stream and params.beams:
-            observer.note("Tokens cannot stream with beams. Each answer is shown as it ends.")
+            observer.note(
+                "Text is shown once all beams agree on it, and the rest when the search ends."
+                if streams_beams(ledger)
+                else "Tokens cannot stream with beams in the engine's own search. Each answer is shown as it ends."
+            )
 
         provenance = self._provenance(brief)
         for answering, completion in self._complete(answerings, ledger):
