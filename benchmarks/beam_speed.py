@@ -66,9 +66,10 @@ def best_seconds(model: str, prompts: list[str], tokens: int, rounds: int) -> di
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=2, help="the best counts")
+    parser.add_argument("--rounds", type=int, default=1, help="the best counts")
     rounds = parser.parse_args().rounds
     torch.set_num_threads(1)  # idle threads spin, which would count as work
+    transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     with TemporaryDirectory() as folder:
         path = crossvet.prepare("junior", "Wizard-Coder", folder=folder).path

@@ -37,7 +37,7 @@ class GeneratorSteps:
             length = len(query.prompt) - 1 + max(len(query.output) - _LAG, 0) // _STRIDE * _STRIDE
             calls[(query.prompt + query.output)[:length], len(query.prompt)].append(query)
         self._keep({start for start, _ in calls})
-        answers = {}
+        answers: dict[Query, Likeliest] = {}
         for (start, _), alike in calls.items():
             results = self._generator.generate_batch(
                 [self._tokenizer.pieces((query.prompt + query.output)[len(start) :]) for query in alike],
@@ -67,9 +67,8 @@ class TranslatorSteps:
 
     def __call__(self, queries: Sequence[Query], /) -> list[Likeliest]:
         length, answers = len(queries[0].output) + 1, list[Likeliest]()
-        size = max(
-            _MOST_LOGIT_ROWS // length, 1
-        )  # it gives the logits of every token that it is made to write
+        # It gives the logits of every token that it is made to write.
+        size = max(_MOST_LOGIT_ROWS // length, 1)
         for first in range(0, len(queries), size):
             some = queries[first : first + size]
             results = self._translator.translate_batch(

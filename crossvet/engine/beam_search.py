@@ -53,6 +53,7 @@ def search_beams(
         answers = dict(zip(queries, next_tokens(queries), strict=True))
         for request, search in list(searches.items()):
             search.advance(answers)
+            request.watcher.reach(len(queries[0].output) + 1)
             for token in search.settled[told[request] :]:
                 request.watcher.token(token)
                 told[request] += 1

@@ -47,6 +47,9 @@ class Watcher(Protocol):
     def stops(self) -> Stops | None:
         """For a beam search, which follows many answers at once. None if the params have no stops."""
 
+    def reach(self, length: int) -> None:
+        """The beams are this long, however few of their tokens are settled."""
+
     def restart(self) -> None:
         """The answer will be written again from its start."""
 

@@ -72,7 +72,7 @@ class Interviewer:
             observer.note(
                 "Text is shown once all beams agree on it, and the rest when the search ends."
                 if streams_beams(ledger)
-                else "Tokens cannot stream with beams in the engine's own search. Each answer is shown as it ends."
+                else "Tokens cannot stream with beams in this search. Each answer is shown as it ends."
             )
 
         provenance = self._provenance(brief)

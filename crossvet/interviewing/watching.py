@@ -70,6 +70,13 @@ class AnswerWatcher:
         has_stops = self._setting.params.has_stops
         return _BeamStops(IncrementalDecoder(tokenizer), self._matcher()) if has_stops else None
 
+    def reach(self, length: int) -> None:
+        # Answers in a batch end together, so whole answers alone would give no estimate until the end.
+        progress = len(self._ask.samples) * min(length, self._budget) / (self._budget + 1)
+        if progress > self._progress:
+            self._setting.observer.advance(progress - self._progress)
+            self._progress = progress
+
     def read_tokens(self, tokens: Sequence[int]) -> tuple[list[int], str, Finish]:
         """The answer is made here from its tokens alone, whatever the engine did with the watcher."""
         tokenizer, has_stops = self._setting.tokenizer, self._setting.params.has_stops
@@ -100,11 +107,8 @@ class AnswerWatcher:
         self._live = None
 
     def _advance(self) -> None:
-        # Answers in a batch end together, so whole answers alone would give no estimate until the end.
         self._count += 1
-        if (share := min(self._count, self._budget) / (self._budget + 1)) > self._progress:
-            self._setting.observer.advance(share - self._progress)
-            self._progress = share
+        self.reach(self._count)
 
     def _add(self, piece: str, token: int | None) -> bool:
         tokenizer, transcript = self._setting.tokenizer, self._setting.transcript

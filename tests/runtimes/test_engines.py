@@ -157,13 +157,20 @@ def test_stops_cut_the_answer(ask, llama, runtime):
 
 class Recorder(Observer):
     def __init__(self):
-        self.pieces, self.progress = [], 0
+        self.pieces, self.notes, self.steps = [], [], []
+
+    @property
+    def progress(self):
+        return sum(self.steps)
+
+    def note(self, message):
+        self.notes.append(message)
 
     def text(self, piece):
         self.pieces.append(piece)
 
     def advance(self, answers):
-        self.progress += answers
+        self.steps.append(answers)
 
 
 @pytest.mark.parametrize(
@@ -191,8 +198,28 @@ def test_beams_stream_what_they_share_and_then_each_whole(ask, llama, runtime, k
             f"--- Q0, python ---\n{first['answer']}\n\n--- Q0, python, sample 1 ---\n{second['answer']}\n\n"
         )
         assert seen.progress == pytest.approx(2)
+        assert not any("cannot stream" in note for note in seen.notes)
         early += len(seen.pieces) - 2
     assert early > 2 * len(PROMPTS)
+
+
+def test_only_a_search_that_cannot_stream_says_so(ask, llama, runtime):
+    params, seen = {"num_beams": 2, "max_new_tokens": 9}, Recorder()
+    if runtime == "transformers":
+        ask(llama, runtime, PROMPTS, params | {"do_sample": True}, stream=True, observer=seen)
+    else:
+        ask(
+            Target(str(llama), info={"own_beams": True}), runtime, PROMPTS, params, stream=True, observer=seen
+        )
+    assert len(seen.pieces) == len(PROMPTS)
+    assert any("cannot stream" in note for note in seen.notes)
+
+
+def test_progress_moves_while_beams_agree_on_nothing(ask, llama, runtime):
+    params, seen = {"num_beams": 2, "num_return_sequences": 2, "num_beam_groups": 2}, Recorder()
+    params |= {"diversity_penalty": 50, "min_new_tokens": 9, "max_new_tokens": 9}
+    ask(llama, runtime, ["def"], params, observer=seen)
+    assert seen.steps == pytest.approx([0.2] * 10)
 
 
 def test_auto_is_float32_on_a_cpu_whatever_the_checkpoint_says(ask, llama, runtime, tmp_path):

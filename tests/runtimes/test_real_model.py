@@ -1,10 +1,12 @@
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import crossvet
 from crossvet.conformance.reference import Reference
+from crossvet.records.rows import Message
 from helpers import REAL_MODEL, ROOT, read
 from tiny_models import assert_real_tokens, assert_reference_beams, load, plain_transformers
 
@@ -42,6 +44,30 @@ def test_stop_after_code_ends_at_the_fence(runtime):
 @pytest.mark.parametrize("runtime", ["transformers", "ctranslate2"])
 def test_the_reference_beams(ask, runtime, data):
     assert_reference_beams(ask, REAL_MODEL, runtime, data)
+
+
+def test_diverse_beams_on_a_chat_prompt_are_those_of_the_slow_reference(ask):
+    keys = {"num_beams": 4, "num_return_sequences": 4, "num_beam_groups": 2, "diversity_penalty": 0.7}
+    keys, prompt = keys | {"max_new_tokens": 5}, [Message(role="user", content="Name a colour.")]
+    expected = Reference(REAL_MODEL).beams(prompt, crossvet.load_params(keys))
+    for runtime in ("transformers", "ctranslate2"):
+        rows = ask(REAL_MODEL, runtime, [[message.to_json() for message in prompt]], keys)
+        assert [row["token_ids"] for row in rows] == expected
+
+
+def test_a_real_encoder_decoder_goes_through_all_four_stages():
+    prompts = crossvet.prepare(template="Wizard-Coder", limit=1)
+    keys = {"num_beams": 2, "num_return_sequences": 2, "num_beam_groups": 2, "diversity_penalty": 5}
+    keys |= {"max_new_tokens": 8}
+    graded = [
+        Path(crossvet.evaluate(crossvet.interview(prompts, REAL_T5, runtime=runtime, params=keys)))
+        for runtime in ("transformers", "ctranslate2")
+    ]
+    first, second = ([row["answer"] for row in read(path)] for path in graded)
+    assert first == second
+    assert len(first) == 4 and all(first) and first[0] != first[1]
+    runs = crossvet.compare(*graded).runs
+    assert [(run.diversity.sample_kind, run.diversity.k) for run in runs] == [("beam", 2)] * 2
 
 
 @pytest.mark.parametrize("runtime", ["transformers", "ctranslate2"])
