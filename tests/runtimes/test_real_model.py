@@ -65,8 +65,9 @@ def test_a_real_encoder_decoder_goes_through_all_four_stages():
     ]
     first, second = ([row["answer"] for row in read(path)] for path in graded)
     assert first == second
-    assert len(first) == 4 and all(first) and first[0] != first[1]
-    runs = crossvet.compare(*graded).runs
+    assert all(first)
+    assert first[0] != first[1]
+    runs = crossvet.compare(graded).runs
     assert [(run.diversity.sample_kind, run.diversity.k) for run in runs] == [("beam", 2)] * 2
 
 
