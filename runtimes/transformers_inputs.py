@@ -58,11 +58,13 @@ class EncoderDecoderLayout:
 
     def inputs(self, prompts: Sequence[Tokens], outputs: Sequence[Sequence[int]]) -> dict[str, Any]:
         rows = [self._rows[prompt] for prompt in prompts]
-        ids = [[self._first, *output] for output in outputs]
+        ids = torch.tensor([[self._first, *output] for output in outputs], device=self._mask.device)
         return {
             "encoder_outputs": BaseModelOutput(last_hidden_state=self._states[rows]),
             "attention_mask": self._mask[rows],
-            "decoder_input_ids": torch.tensor(ids, device=self._mask.device),
+            "decoder_input_ids": ids,
+            # Without it, `generate` takes all the ids for new ones, and adds them to the cache again.
+            "decoder_attention_mask": torch.ones_like(ids),
         }
 
 
