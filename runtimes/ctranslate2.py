@@ -70,8 +70,9 @@ class CTranslate2Runtime:
             claims["repeat_last_n"] = emulated("no penalty is sent")
         if not params.beams:
             return claims
-        claims |= _coverage_claims(params, target)
-        if target.info.get(OWN_BEAMS) or claims["coverage_penalty"].status == "approximated":
+        coverage = _coverage_claims(params, target) if params.penalises_coverage else {}
+        claims |= coverage
+        if target.info.get(OWN_BEAMS) or any(each.status == "approximated" for each in coverage.values()):
             return claims | _own_search_claims(params)
         return claims | search_claims(params, "CTranslate2's own ends by another rule and has no groups")
 
@@ -108,8 +109,6 @@ def _own_search_claims(params: Params) -> dict[str, Support]:
 
 
 def _coverage_claims(params: Params, target: Target) -> dict[str, Support]:
-    if not params.penalises_coverage:
-        return dict.fromkeys(("coverage_penalty", "beta"), Support("inert", "beta is 0"))
     if _is_decoder_only(target):
         refusal = "CTranslate2 has it for encoder-decoder models only; --runtime transformers has it for all"
         return dict.fromkeys(("coverage_penalty", "beta"), unsupported(refusal))

@@ -9,6 +9,8 @@ from crossvet_runtimes.transformers_beams import TransformersSteps
 from crossvet import InputError, Target, load_params
 from crossvet.conformance.reference import Reference
 from crossvet.decoding.beams import BeamSearch, Likeliest, Vocabulary
+from crossvet.decoding.ledger import Ledger
+from crossvet.engine.registry import find_runtime
 from tiny_models import PROMPTS, TEXT, load, plain_transformers
 
 COVERAGE = {"coverage_penalty": "wu", "beta": 0.4}
@@ -149,6 +151,22 @@ def test_coverage_changes_the_beams_and_beta_0_does_not(request, ask, model):
         for beta in (2, 0)
     )
     assert covered != plain == off
+
+
+def test_coverage_without_beta_is_inert_even_where_there_is_no_coverage():
+    params = load_params({"num_beams": 2, "coverage_penalty": "wu"})
+    for name in ("transformers", "ctranslate2", "vllm", "llamacpp"):
+        entry = Ledger.build(params, find_runtime(name).translate(params, Target("m"))).entries[
+            "coverage_penalty"
+        ]
+        assert (entry.status, entry.note) == ("inert", "beta is 0")
+
+
+def test_groups_without_a_penalty_are_alike_and_get_a_warning(ask, llama):
+    keys = {"num_beams": 2, "num_return_sequences": 2, "num_beam_groups": 2, "max_new_tokens": 4}
+    with pytest.warns(UserWarning, match="every group finds the same beams"):
+        first, second = ask(llama, "hf", ["def"], keys)
+    assert first["token_ids"] == second["token_ids"]
 
 
 def test_too_few_beams_to_return_is_an_error_row(ask, llama):

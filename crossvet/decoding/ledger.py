@@ -84,6 +84,7 @@ def why_inert(key: str, params: Params) -> str | None:
         "repetition_penalty": (params.repeat_last_n != 0, "repeat_last_n is 0"),
         "repeat_last_n": (params.repetition_penalty != 1, "there is no repetition penalty"),
         "diversity_penalty": (params.num_beam_groups > 1, "there is only one group of beams"),
+        "coverage_penalty": (params.beta > 0, "beta is 0"),
         "beta": (params.coverage_penalty == "wu", "there is no coverage penalty"),
         **dict.fromkeys(_MIROSTAT_SETTINGS, (params.mirostat > 0, "mirostat is off")),
     }

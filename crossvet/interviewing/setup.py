@@ -49,6 +49,8 @@ class Decoding:
         for key, entry in ledger.having("approximated").items():
             if observer:
                 observer.warn(f"{key} is approximated on {runtime.name}: {entry.note}.")
+        if observer and kept.num_beam_groups > 1 and not kept.diversity_penalty:
+            observer.warn("With no diversity_penalty, every group finds the same beams. Set one, such as 1.")
         dropped = {
             key: LedgerEntry(value=asked.given[key], status="unsupported", sent={}, note="dropped by --drop")
             for key in keys
