@@ -74,7 +74,8 @@ class Reference:
         result = self._run(prompt, output[:-1], output_attentions=True)
         heads = (result.cross_attentions if self._has_encoder else result.attentions)[-1][0]
         received = heads.mean(dim=0)[-len(output) :, : len(prompt)].sum(dim=0)
-        return float(received.clamp(max=1).log().sum())
+        # Outside a sliding window a token receives nothing, and infinite scores could not be ranked.
+        return float(received.clamp(torch.finfo(torch.float32).tiny, 1).log().sum())
 
     def first_token_shares(self, prompt: Prompt, params: Params) -> dict[int, float]:
         shares = (self._logits(self.encode(prompt), [], params) / params.temperature).softmax(dim=0).tolist()
