@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from crossvet.engine.protocol import Target
 
 _LISTS = ("model", "runtime", "params", "inputs", "interview", "language", "template")
-_MAKING_PROMPTS = ("template", "interview", "language", "chat", "test", "limit")
+_MAKING_PROMPTS = ("template", "interview", "language", "chat", "test", "limit", "tidy")
 
 
 def _assignments(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, object]:
@@ -115,6 +115,10 @@ def plan_keys(flags: dict[str, Any], needs_model: bool = True) -> dict[str, obje
             f"--{min(making)} makes prompts, but --input already has them. Give one of them."
         )
     typed |= {name: comma_list(typed[name]) for name in _LISTS if name in typed}
+    if "," in typed.get("quant", ""):
+        typed["precisions"] = comma_list(typed.pop("quant"))
+    if "," in typed.get("dtype", "") and "precisions" not in typed:
+        typed["precisions"] = comma_list(typed.pop("dtype"))
     if "drop" in typed:
         typed["drop"] = [key for keys in typed["drop"] for key in comma_list(keys)]
     if "overrides" in typed:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from crossvet.errors import InputError
 from crossvet.files import invalid, parse_json, read_lines, write_lines
-from crossvet.records.rows import AnswerRow, GradedRow, PromptRow, Row
+from crossvet.records.rows import FORMAT, AnswerRow, GradedRow, PromptRow, Row
 from crossvet.records.secrets import without_secrets
 
 RowType = TypeVar("RowType", bound=Row)
@@ -23,14 +23,20 @@ _MADE_BY: dict[type[Row], tuple[str, str]] = {
 
 
 def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
-    fields = None if text.strip() in ("[", "{") or text.startswith("[") else parse_json(text, path, line)
+    is_other_json = text.strip() in ("[", "{") or text.startswith("[")
+    fields = None if is_other_json else parse_json(text, path, line, half_characters=kind is not PromptRow)
     if not isinstance(fields, dict):
         raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
+    # Before anything else, since a later format may have other fields.
+    if isinstance(version := fields.get("format"), int) and version > FORMAT:
+        raise InputError(
+            f"{path}:{line}: format {version} needs a later crossvet; this one reads format {FORMAT}. Upgrade it."
+        )
     marker, command = _MADE_BY[kind]
     if kind is AnswerRow and "task_id" in fields:
         if fields.keys().isdisjoint(("completion", "solution", "answer")):
             raise InputError(f"{path}:{line}: this sample has no 'completion' or 'solution'. Add one.")
-    elif marker not in fields:
+    elif marker not in fields and not (kind is AnswerRow and "loglikelihoods" in fields):
         raise InputError(
             f"{path}:{line}: this row has no '{marker}'{', so it is not graded' * (kind is GradedRow)}. "
             f"Give a file that `crossvet {command}` wrote."

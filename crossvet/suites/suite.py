@@ -9,9 +9,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from crossvet import limits
+from crossvet.budget import METHODS
 from crossvet.errors import InputError, first_line, suggest
 from crossvet.files import digest
-from crossvet.records.rows import SuiteReference
+from crossvet.records.rows import Choice, SuiteReference
 
 OPTIONAL_FIELDS = frozenset({"Fact", "Description"})
 
@@ -31,16 +33,23 @@ class Check(BaseModel):
     expression: str = Field(alias="assert")
     eq: Any = None
     eq_any: list[Any] | None = Field(None, alias="eq-any", min_length=1)
-    weight: int = Field(1, ge=0)
+    weight: int = Field(1, ge=0, le=10**9)
 
     @field_validator("expression")
     @classmethod
     def _uses_known_names(cls, expression: str) -> str:
         """A slip in a check would otherwise be scored against every model."""
+        if len(expression) > limits.EXPRESSION:
+            raise ValueError(f"over {limits.EXPRESSION:,} characters")
         try:
             nodes = list(ast.walk(ast.parse(expression.strip(), mode="eval")))
         except (SyntaxError, RecursionError, MemoryError) as error:
             raise ValueError(f"not a Python expression ({first_line(error)})") from error
+        level = nodes[:1]
+        for _ in range(limits.NESTING + 1):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            raise ValueError(f"nested over {limits.NESTING} levels deep")
         bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
         for node in nodes:
             match node:
@@ -59,6 +68,10 @@ class Check(BaseModel):
                     raise ValueError("f.call takes its arguments by position")
                 case ast.Attribute(_, attribute) if attribute.startswith("_"):
                     raise ValueError(f"a check may not use '{attribute}'")
+                case ast.Call(ast.Attribute(owner, attribute)) if (
+                    attribute not in METHODS and getattr(owner, "id", None) != "f"
+                ):
+                    raise ValueError(f"a check may not call the method '{attribute}'")
         return expression
 
     @model_validator(mode="after")
@@ -152,18 +165,43 @@ class Task:
 
 
 @dataclass(frozen=True)
+class MultipleChoice:
+    name: str
+    prompt: str
+    """For people to read. A model is given the choices."""
+    choices: tuple[Choice, ...]
+    answer: int
+    is_normalised: bool = False
+    """Whether its suite is also scored by log-likelihood per character."""
+    total = 1
+
+
+AnyQuestion = Question | Task | MultipleChoice
+
+
+@dataclass(frozen=True)
 class Suite:
     name: str
     source: str
-    questions: Mapping[str, Question | Task]
+    questions: Mapping[str, AnyQuestion]
     digest: str
     """Covers what is asked and checked, not how the files are laid out."""
+    tidy: bool = False
+
+    @property
+    def is_multiple_choice(self) -> bool:
+        return isinstance(next(iter(self.questions.values())), MultipleChoice)
+
+    @property
+    def code_questions(self) -> list[Question | Task]:
+        return [each for each in self.questions.values() if not isinstance(each, MultipleChoice)]
 
     @cached_property
     def reference(self) -> SuiteReference:
-        return SuiteReference(name=self.name, digest=self.digest, source=self.source)
+        fields = {"name": self.name, "digest": self.digest, "source": self.source}
+        return SuiteReference.model_validate(fields | {"tidy": True} if self.tidy else fields)
 
-    def question(self, name: str) -> Question | Task:
+    def question(self, name: str) -> AnyQuestion:
         if name not in self.questions:
             raise InputError(
                 f"The suite {self.name} has no question '{name}'. {suggest(name, self.questions)}"
