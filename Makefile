@@ -73,7 +73,7 @@ $(BIN)/ray: | $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint requirements.lock ray
 
 .venv-llamacpp/bin/llama-server:
-	@sh scripts/conda-create.sh .venv-llamacpp 'llama.cpp=*=cpu*'
+	@sh scripts/conda-create.sh .venv-llamacpp 'llama.cpp=9222=cpu*'
 
 # The official vLLM needs a GPU. Tests, and only tests, use a third party's build for the CPU.
 .venv-vllm/installed: pyproject.toml

@@ -97,9 +97,7 @@ class LlamaCppEngine:
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
         slots = self._properties["total_slots"]
         slots = min(self._target.batch_size or slots, slots)
-        return side_by_side(
-            requests, slots, ServerScorer(self._server, slots, self.tokenizer)
-        )
+        return side_by_side(requests, slots, ServerScorer(self._server, slots, self.tokenizer))
 
     def close(self) -> None:
         if self._own:

@@ -27,7 +27,17 @@ from helpers import ROOT
 
 SNAPSHOT = ROOT / "tests/released/surface.txt"
 # Their keys are data, such as a language or a params key.
-KEYED = {"languages", "causes", "pass_at_k", "base", "base_pass_at_k", "choices", "ledgers", "keys", "untested"}
+KEYED = {
+    "languages",
+    "causes",
+    "pass_at_k",
+    "base",
+    "base_pass_at_k",
+    "choices",
+    "ledgers",
+    "keys",
+    "untested",
+}
 
 
 def surface():
@@ -39,10 +49,14 @@ def python_names():
     for module in (protocol, ledger):  # for plugins
         own = {name: each for name, each in vars(module).items() if name[0] != "_" and callable(each)}
         public |= {
-            f"{module.__name__}.{name}": each for name, each in own.items() if each.__module__ == module.__name__
+            f"{module.__name__}.{name}": each
+            for name, each in own.items()
+            if each.__module__ == module.__name__
         }
     for name, each in list(public.items()):
-        if inspect.isfunction(each) and dataclasses.is_dataclass(result := each.__annotations__.get("return")):
+        if inspect.isfunction(each) and dataclasses.is_dataclass(
+            result := each.__annotations__.get("return")
+        ):
             public[f"result {result.__name__}"] = result
         yield name
     for name, each in public.items():

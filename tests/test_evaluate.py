@@ -47,6 +47,7 @@ def test_the_lines_the_file_and_the_json(cli, answers):
                 "causes": {"wrong_result": 1},
                 "pass_at_k": {"python": {"1": 1.0, "2": 1.0}},
                 "base": {},
+                "choices": {},
                 "base_pass_at_k": {},
                 "languages": {"python": {"passed": 8, "total": 8}, "javascript": {"passed": 3, "total": 4}},
             }

@@ -26,7 +26,9 @@ def test_rows_are_read_with_every_field(name):
     assert [row.to_json() for row in read_rows(Path(name), kind)] == read(name)
 
 
-@pytest.mark.parametrize(("kind", "suite", "template"), [("", "suite.yaml", "template.json"), ("-choices", "choices.csv", None)])
+@pytest.mark.parametrize(
+    ("kind", "suite", "template"), [("", "suite.yaml", "template.json"), ("-choices", "choices.csv", None)]
+)
 def test_the_sources_give_the_stored_prompts_and_the_answers_the_stored_grades(kind, suite, template):
     assert read(crossvet.prepare(suite, template)) == read(f"prepare{kind}.ndjson")
     graded = read(crossvet.evaluate(f"interview{kind}.ndjson", output="again.ndjson"))
@@ -47,13 +49,19 @@ def test_the_plan_runs():
     assert [(each.error, each.interviewed.answers) for each in ran.cells] == [(None, 4)] * 2
 
 
-def test_an_unfinished_interview_goes_on(cli):
-    profile = '{"profile": "profile.json"}'
-    flags = ["--input", "prepare.ndjson", "--runtime", "command", "--model", "none", "--info", profile]
-    kept = read("unfinished.ndjson.partial")
-    cli("interview", *flags, "--output", "unfinished.ndjson")
-    rows = read("unfinished.ndjson")
-    assert (rows[:1], len(rows)) == (kept, 2)
+def test_an_unfinished_interview_is_still_known_by_its_fingerprint():
+    """It was killed just before it was sorted, so nothing is left to ask."""
+    saved = read("unfinished.ndjson.partial")
+    target = crossvet.Target("m", base_url=saved[0]["run"]["options"]["base_url"])
+    answers = crossvet.interview("prepare.ndjson", target, runtime="openai", output="unfinished.ndjson")
+    assert read(answers) == saved[::-1]
+
+
+def test_the_profile_gives_the_same_flags(cli):
+    shown = cli(
+        "params", "params.json", "--runtime", "command", "--info", '{"profile": "profile.json"}'
+    ).stdout
+    assert "-n=320" in shown
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ def read_choices(path: Path, form: _Form, tidy: bool) -> tuple[dict[str, Multipl
     questions: list[MultipleChoice] = []
     for line, fields in csv_entries(path) if _is_table(path) else _json_entries(path):
         if isinstance(fields, dict):  # a test set has its answers left blank
-            fields = {key: value for key, value in fields.items() if value != "" or key not in ("answer", "label")}
+            fields = {
+                key: value for key, value in fields.items() if value != "" or key not in ("answer", "label")
+            }
         try:
             entry = form.model_validate(fields)
         except ValidationError as error:

@@ -13,7 +13,9 @@ from helpers import read
 
 
 def command(*arguments):
-    return subprocess.run([Path(sys.executable).with_name("crossvet"), *arguments], capture_output=True, text=True)
+    return subprocess.run(
+        [Path(sys.executable).with_name("crossvet"), *arguments], capture_output=True, text=True
+    )
 
 
 def test_it_is_installed_without_torch():
