@@ -17,7 +17,7 @@ demo: install
 		--interview junior --limit 5 --set max_new_tokens=256
 
 test: install
-	$(BIN)/pytest -m 'not real_model and not whole_suite' \
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not real_model and not whole_suite' \
 		--ignore tests/installed --ignore tests/servers --ignore tests/on_ray --ignore tests/in_vllm --ignore tests/in_eole
 
 test-suites: install

@@ -1,5 +1,6 @@
 """How a stage tells its caller what is happening."""
 
+import logging
 import warnings
 
 
@@ -33,3 +34,21 @@ class WarningsOnly(Observer):
 
     def warn(self, message: str) -> None:
         self._observer.warn(message)
+
+
+class _Relay(logging.Handler):
+    def __init__(self, observer: Observer) -> None:
+        super().__init__()
+        self._observer = observer
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say = self._observer.warn if record.levelno >= logging.WARNING else self._observer.note
+        say(record.getMessage())
+
+
+def relay_logs(observer: Observer) -> None:
+    """Adapters have no observer, so they log. For a process of crossvet's own, not for a caller's."""
+    logger = logging.getLogger("crossvet")
+    logger.handlers, logger.propagate = [_Relay(observer)], False
+    logger.setLevel(logging.INFO)
+    logging.getLogger("stamina").setLevel(logging.ERROR)

@@ -80,7 +80,7 @@ def _target_of(settings: Settings) -> Target:
         settings.get(key, Setting()).value for key in ("model", "revision", "tokenizer", "adapter")
     )
     if not isinstance(model, str):
-        raise InputError("The rows do not name one model.")
+        raise InputError("the rows do not name one")
     commit = re.match("[0-9a-f]{40}", str(revision))  # a folder or an endpoint has none
     return Target(model, commit[0] if commit else None, tokenizer, adapter, dtype="fp32")
 

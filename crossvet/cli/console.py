@@ -1,6 +1,5 @@
 """Progress, warnings and tables on a terminal."""
 
-import logging
 import os
 import sys
 from typing import TYPE_CHECKING
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from crossvet.cli.base import tell
-from crossvet.observer import Observer
+from crossvet.observer import Observer, relay_logs
 from crossvet.report.text import printable
 
 if TYPE_CHECKING:
@@ -16,17 +15,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
-
-
 def quieten_libraries() -> None:
-    """Show the notes of crossvet's adapters, and not the chatter of their engines."""
-    logger = logging.getLogger("crossvet")
-    logger.handlers, logger.propagate = [_Notes()], False
-    logger.setLevel(logging.INFO)
-    logging.getLogger("stamina").setLevel(logging.ERROR)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
@@ -39,6 +28,7 @@ class ConsoleObserver(Observer):
         self._bar: tuple[Progress, TaskID] | None = None
         self._unreported = 0.0
         self._warned: set[str] = set()
+        relay_logs(self)
         quieten_libraries()
 
     def warn(self, message: str) -> None:

@@ -1,6 +1,5 @@
 """The program of a model's own process. It answers one driver, and ends with it."""
 
-import logging
 import os
 import queue
 import signal
@@ -15,7 +14,7 @@ from typing import Any
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import CrossvetError, first_line
 from crossvet.interviewing.interviewer import Interviewer
-from crossvet.observer import Observer
+from crossvet.observer import Observer, relay_logs
 
 _PROGRESS_SECONDS = 0.1
 
@@ -60,22 +59,10 @@ class _Driver(Observer):
         os.killpg(0, signal.SIGKILL)
 
 
-class _Relay(logging.Handler):
-    def __init__(self, driver: _Driver) -> None:
-        super().__init__()
-        self._driver = driver
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._driver.send("warn" if record.levelno >= logging.WARNING else "note", record.getMessage())
-
-
 def serve(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)  # or an engine's own processes would hide this one's death
     driver = _Driver(Connection(descriptor))
-    logger = logging.getLogger("crossvet")
-    logger.handlers, logger.propagate = [_Relay(driver)], False
-    logger.setLevel(logging.INFO)
-    logging.getLogger("stamina").setLevel(logging.ERROR)
+    relay_logs(driver)
 
     interviewer = None
     while order := driver.orders.get():
