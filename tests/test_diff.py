@@ -161,6 +161,12 @@ def test_replay_names_a_dropped_penalty(answers, penalty):
     assert (result.settings, verdicts(result)) == ([], {("ignored", key, "b")})
     assert f"a dropped {key}" in result.conclusion
 
+    rows = read(b)
+    for row in rows:
+        row["run"]["ledger"][key] = {"status": "approximated", "note": "roughly"}
+    write(b, rows)
+    assert f"{key}, which b only approximates" in crossvet.diff(a, b, replay=True).conclusion
+
 
 def test_replay_tells_a_fault_and_an_ignored_filter_from_chance(answers, llama, tmp_path):
     from tiny_models import make_llama
