@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,9 @@ from helpers import prompt_rows, read, unavailable, write
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if os.environ.get("CROSSVET_DATA"):
     os.environ["CROSSVET_DATA"] = str(Path(os.environ["CROSSVET_DATA"]).resolve())

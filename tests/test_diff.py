@@ -163,7 +163,7 @@ def test_replay_names_a_dropped_penalty(answers, penalty):
 
     rows = read(b)
     for row in rows:
-        row["run"]["ledger"][key] = {"status": "approximated", "note": "roughly"}
+        row["run"]["ledger"][key]["status"] = "approximated"
     write(b, rows)
     assert f"{key}, which b only approximates" in crossvet.diff(a, b, replay=True).conclusion
 

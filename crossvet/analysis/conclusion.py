@@ -98,7 +98,10 @@ def _from_replay(findings: Sequence[Finding], differing: dict[str, SettingDiffer
         lead = f"a dropped {key}, which {side} ran without" if side else f"the different {key}"
         return f"{_OPENING} {lead}: {share}, it decides which token wins."
     if verdict == "ignored" and key in differing and f"approximated on {side}" in differing[key].inexact:
-        return f"{_OPENING} {key}, which {side} only approximates: {share}, its token fits only without that key."
+        return (
+            f"{_OPENING} {key}, which {side} only approximates: "
+            f"{share}, its token fits only without that key."
+        )
     if verdict == "ignored":
         return (
             f"{_OPENING} a dropped {key}: {side} says that it applied it, but {share}, "

@@ -147,7 +147,6 @@ def test_an_interrupted_run_leaves_no_server(tiny_gguf, tmp_path, ending):
     with subprocess.Popen(
         [sys.executable, "-m", "crossvet", *command, "--set", "max_new_tokens=50"],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
     ) as run:
         while not any(file.stat().st_size for file in tmp_path.glob("results/*.partial")):
             assert run.poll() is None
