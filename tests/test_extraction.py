@@ -1,10 +1,13 @@
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import crossvet
 from crossvet.grading.extraction import extract
 from crossvet.languages.registry import LANGUAGES
 from crossvet.suites.suite import Signature
@@ -219,3 +222,11 @@ def test_threads_can_read_python_side_by_side():
 
     with ThreadPoolExecutor(4) as executor:
         assert set(executor.map(read, [3, 9, 20] * 30)) == {"twice"}
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, as in Debian 12, matches those wrongly. An atomic group is right everywhere."""
+    sources = list(Path(crossvet.__file__).parent.rglob("*.py"))
+    possessive = re.compile(r"\)([*+?]|\{+[\d,]+\}+)\+")
+    assert sources
+    assert [path.name for path in sources if possessive.search(path.read_text(encoding="utf-8"))] == []

@@ -20,17 +20,17 @@ _GRAMMAR = tree_sitter.Language(tree_sitter_javascript.language())
 _TOKEN = re.compile(
     r"""
       //[^\n]* | /\*.*?(?:\*/|\Z)
-    | (?<!\\)"(?:\\.|[^"\\\n])*+" | (?<!\\)'(?:\\.|[^'\\\n])*+'
+    | (?<!\\)"(?>(?:\\.|[^"\\\n])*)" | (?<!\\)'(?>(?:\\.|[^'\\\n])*)'
     | (?P<barrier>\n[ \t]*```)
     | (?P<template>`)
     | (?:(?<=[(,=:\[!&|?{;>\n])|(?<=\breturn))[ \t]*+
-      /(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n]){0,200}+\]|[^/\\\n\[]){1,500}+/
+      /(?![/*])(?>(?:\\.|\[(?>(?:\\.|[^\]\\\n]){0,200})\]|[^/\\\n\[]){1,500})/
     | (?P<open>[(\[{]) | (?P<close>[)\]}])
     | (?P<semicolon>;) | (?P<newline>\n)
     """,
     re.VERBOSE | re.DOTALL,
 )
-_TEMPLATE_TEXT = re.compile(r"(?:\\.|\$(?!\{)|[^`\\$])*+(`|\$\{)", re.DOTALL)
+_TEMPLATE_TEXT = re.compile(r"(?>(?:\\.|\$(?!\{)|[^`\\$])*)(`|\$\{)", re.DOTALL)
 _GAP = re.compile(r"(?:[\s;]+|//[^\n]*|/\*.*?(?:\*/|\Z)|\#![^\n]*)*", re.DOTALL)
 _CONTINUATION = re.compile(r"[.?:,&|+\-*/%=<>]|(?:else|catch|finally)\b")
 _START = re.compile(
