@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,11 @@ from crossvet.files import parse_json, read_text, read_yaml
 from crossvet.suites.finding import load_suite
 from fake_endpoint import chat, endpoint
 from helpers import read, write
+
+# From 3.14, pathlib says that such a file does not exist.
+LONG_NAME_CAUSE = (
+    "File name too long. Check the path." if sys.version_info < (3, 14) else "no such params file"
+)
 
 TEXT = "caf\u00e9 \u2028 au lait"
 SUITE = f"""\
@@ -227,7 +233,7 @@ def test_what_is_not_such_a_file_is_named(give, kind):
         ("params", "lait", "\\ud800", "\\ud800 is half of a character"),
         ("params", "0.7", "9" * 5000, "thousands of digits"),
         ("plan", "set:", "iterations: 3\nset:", "the key 'iterations' is given twice"),
-        ("plan", "set:", f"params: {'x' * 300}\nset:", "File name too long. Check the path."),
+        ("plan", "set:", f"params: {'x' * 300}\nset:", LONG_NAME_CAUSE),
         ("prompts", "lait", "\\ud800", "f.ndjson:1: \\ud800 is half of a character"),
         ("answers", '"answer"', '"reply"', "f.ndjson:1: this row has no 'answer'"),
         ("answers", '"seconds"', '"answer"', "f.ndjson:1: the key 'answer' is given twice"),

@@ -64,7 +64,12 @@ def test_files():
         (template, "deep.txt", "{{" + "(" * 3000 + ")" * 3000 + "}}", "deep.txt: broken template"),
         (template, "loops.txt", "{% for a in '' %}" * 30 + "{% endfor %}" * 30, "loops.txt: broken template"),
         (template, "big.txt", "{{ 'a' * 5000000 }}", "big.txt: it writes over 4,000,000 characters"),
-        (rows, "bomb.ndjson.gz", gzip.compress(b"a" * 10**7) * 500, "unpacks to over 500 times its size"),
+        (
+            rows,
+            "bomb.ndjson.gz",
+            gzip.compress(b" " * 10**7 + b"\n") * 500,
+            "unpacks to over 500 times its size",
+        ),
         (
             suite,
             "bomb.yaml.gz",

@@ -83,7 +83,7 @@ def test_when_tokens_are_drawn(keys, samples):
         ('{"num_beams": 4, "num_beam_groups": 3}', "does not divide"),
         ('{"min_new_tokens": 9, "max_tokens": 8}', "above max_new_tokens"),
         ('{"seed": 1, "seed": 2}', "'seed' is given twice"),
-        ('{\n"seed": 1,\n}', "p.json:3: broken JSON"),
+        ('{\n\n"seed": 1,}', "p.json:3: broken JSON"),
         ("[]", "expected one JSON object"),
     ],
 )
