@@ -58,7 +58,7 @@ def test_a_dry_run_shows_each_cell_and_touches_nothing(cli, tmp_path):
         ({"model": None}, "'models.0': expected a mapping"),
         ({"models": "n"}, "given twice"),
         ({"runtimes": []}, "at least 1 item"),
-        ({"runtimes": ["hf", "vlm"]}, "Did you mean 'vllm'?"),
+        ({"runtimes": ["hf", "vlm"]}, "plan.yaml: Unknown runtime 'vlm'. Did you mean 'vllm'?"),
         ({"runtimes": [{"name": "hf", "pyton": "x"}]}, "Did you mean 'python'?"),
         ({"runtimes": [{"name": "hf", "python": "no/python"}]}, "no such Python"),
         ({"model": "./absent"}, "no such folder"),
@@ -77,6 +77,16 @@ def test_a_dry_run_shows_each_cell_and_touches_nothing(cli, tmp_path):
 )
 def test_a_bad_plan_is_refused(cli, keys, message):
     assert message in cli("run", plan_file(**{"model": "m"} | keys), "--dry-run", status=2).stderr
+
+
+@pytest.mark.parametrize("typed", ["4.10", "0123456", "1_000", "2026-01-05"])
+def test_a_name_that_looks_like_a_number_stays_as_typed(typed):
+    Path("plan.yaml").write_text(
+        f"model: m\nrevision: {typed}\nruntimes: [{{name: hf, label: {typed}}}, {{name: hf, label: 4.1}}]\n"
+        "exclude: {runtime: [4.1]}\n"
+    )
+    [outcome] = crossvet.run("plan.yaml", dry_run=True).cells
+    assert (outcome.cell.seat.label, outcome.cell.seat.target.revision) == (typed, typed)
 
 
 @pytest.mark.parametrize("plan", sorted(file.stem for file in (ROOT / "plans").glob("*.yaml")))

@@ -62,7 +62,7 @@ def _in_folder(folder: Path) -> list[Path]:
 
 def _listed(path: Path) -> list[Source]:
     try:
-        listing = _Listing.model_validate(read_yaml(path))
+        listing = _Listing.model_validate(read_yaml(path, names_under=("title", "id", "short_name")))
     except ValidationError as error:
         raise invalid(path, error) from error
     # can-ai-code keeps these lists in compare/, beside results/.

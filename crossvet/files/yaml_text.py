@@ -25,14 +25,17 @@ _LONGEST_NUMBER = 3000  # in hexadecimal too, Python will print this one
 _SEPARATORS = {"\x85": "\ufdd0", "\u2028": "\ufdd1", "\u2029": "\ufdd2"}
 
 
-def read_yaml(path: Path, values_under: Collection[str] = ()) -> Any:
-    """The keys `values_under` hold a program's values, where `None` is unlikely to mean that text."""
+def read_yaml(path: Path, values_under: Collection[str] = (), names_under: Collection[str] = ()) -> Any:
+    """The keys `values_under` hold a program's values, where `None` is unlikely to mean that text.
+
+    The keys `names_under` hold names, where 4.10 is not the number 4.1.
+    """
     text = read_text(path)
     for separator, stand_in in _SEPARATORS.items():
         text = text.replace(separator, stand_in)
     try:
         _check_size(text, path)
-        return _Loader(text, values_under).get_single_data()
+        return _Loader(text, values_under, names_under).get_single_data()
     except yaml.MarkedYAMLError as error:
         if (mark := error.problem_mark) and text[mark.index : mark.index + 1] == "\t":
             raise InputError(f"{path}:{mark.line + 1}: broken YAML (a tab). Indent with spaces.") from error
@@ -92,9 +95,9 @@ _TOO_LARGE = (
 class _Loader(yaml.CSafeLoader):
     """PyYAML keeps the last of two equal keys in silence, and reads 12:30 as 750 and `no` as false."""
 
-    def __init__(self, text: str, values_under: Collection[str]) -> None:
+    def __init__(self, text: str, values_under: Collection[str], names_under: Collection[str]) -> None:
         super().__init__(text)
-        self._values_under = values_under
+        self._values_under, self._names_under = values_under, names_under
         self._checked: set[yaml.Node] = set()
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
@@ -109,6 +112,8 @@ class _Loader(yaml.CSafeLoader):
                     seen.add((key.tag, key.value))
                     if key.value in self._values_under:
                         _refuse_values_read_as_text(value)
+                    if key.value in self._names_under:
+                        _keep_as_typed(value)
         super().flatten_mapping(node)
 
     def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
@@ -130,6 +135,12 @@ class _Loader(yaml.CSafeLoader):
                 node, f"{node.value} would be read as {json.dumps(value)}; write that, or put it in quotes"
             )
         return value
+
+
+def _keep_as_typed(node: yaml.Node) -> None:
+    for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+        if item.tag.endswith((":int", ":float", ":timestamp")):
+            item.tag = "tag:yaml.org,2002:str"
 
 
 def _refuse_values_read_as_text(node: yaml.Node) -> None:

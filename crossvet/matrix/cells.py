@@ -82,7 +82,7 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
     keys, selectors = plan.keys, Selectors(plan)
     cells: dict[str, Cell] = {}
     sets = prompt_sets(plan, folder, observer)
-    adapters = {entry.name: find_runtime(entry.name) for entry in keys.runtimes}
+    adapters = {entry.name: _adapter(plan, entry) for entry in keys.runtimes}
     for model, runtime, precision, params, prompts, seed in product(
         keys.models, keys.runtimes, keys.precisions, keys.params, sets, keys.seeds
     ):
@@ -131,6 +131,15 @@ def by_seat(cells: Sequence[Cell]) -> list[tuple[Seat, list[Cell]]]:
 
 def ledgers_of(cells: Sequence[Cell]) -> list[Ledger]:
     return [cell.job.decoding.ledger for cell in cells]
+
+
+def _adapter(plan: LoadedPlan, runtime: RuntimeEntry) -> Runtime:
+    try:
+        return find_runtime(runtime.name)
+    except InputError as error:
+        if plan.overrides("runtimes"):
+            raise
+        raise InputError(f"{plan.place}: {error}") from error
 
 
 def _settings(plan: LoadedPlan, model: ModelEntry, runtime: RuntimeEntry, precision: str | None) -> Settings:

@@ -26,6 +26,7 @@ Item = TypeVar("Item")
 
 PlanSource = StrPath | Mapping[str, object]
 AXES = ("model", "runtime", "precision", "params", "template", "suite", "seed")
+_NAMES = ("title", "revision", "label", "runtime", "runtimes")
 
 
 def _listed(value: object) -> object:
@@ -162,7 +163,7 @@ class LoadedPlan:
         document: object = source
         if not isinstance(source, Mapping):
             path = find_file(source, "crossvet_plans", "plan")
-            self.place, self._folder, document = str(path), path.parent, read_yaml(path)
+            self.place, self._folder, document = str(path), path.parent, read_yaml(path, names_under=_NAMES)
         if not isinstance(document, Mapping):
             raise InputError(f"{self.place}: expected keys such as `models:`. See docs/plans.md.")
         names = Plan.first_names()
