@@ -13,7 +13,8 @@ from crossvet.engine.protocol import Continuation
 
 from .transformers_inputs import EncoderDecoderLayout
 
-_MOST_LOGITS = 2**24  # of one pass: 64 MiB in float32, and as much again to normalise them
+# One pass on a CPU holds 32 MiB of logits or, for a larger model, one for every 16 weights.
+_LOGITS, _WEIGHTS_TO_A_LOGIT = 2**23, 16
 _SPANS = ("max_position_embeddings", "sliding_window", "window_size", "attention_chunk_size")
 
 Question = Sequence[Continuation]
@@ -25,7 +26,7 @@ class Scorer:
     def __init__(self, model: Any) -> None:
         self._model = model
         config = model.config.get_text_config()
-        self._most_scored = _MOST_LOGITS // config.vocab_size
+        self._most_scored = max(_LOGITS, model.num_parameters() // _WEIGHTS_TO_A_LOGIT) // config.vocab_size
         spans = (getattr(config, name, None) for name in _SPANS)
         # A mask of ours replaces the model's own, which may hide tokens that are further back than this.
         self._span = min((span for span in spans if isinstance(span, int) and span > 0), default=2048)
@@ -105,8 +106,11 @@ class Scorer:
             for choice in reads
             for row, column, token in choice
         ]
-        logprobs = self._logits_at(inputs, *map(list, zip(*places, strict=True))).float().log_softmax(-1)
-        values = iter(logprobs[tuple(map(list, zip(*picks, strict=True)))].tolist())
+        logits = self._logits_at(inputs, *map(list, zip(*places, strict=True))).float()
+        at, tokens = map(list, zip(*picks, strict=True))
+        # In place, since log_softmax would double the largest tensor of the run.
+        picked = logits.sub_(logits.amax(-1, keepdim=True))[at, tokens]
+        values = iter((picked - logits.exp_().sum(-1).log()[at]).tolist())
         return [sum(next(values) for _ in choice) for choice in reads]
 
     def _logits_at(self, inputs: dict[str, Any], rows: list[int], columns: list[int]) -> torch.Tensor:
