@@ -135,7 +135,7 @@ class SettingsReader:
             row.params,
             row.suite,
             row.run,
-            grading,
+            grading and (grading.suite, grading.timeout),
         )
         if sources != self._last:
             self._last = sources

@@ -14,6 +14,7 @@ _SECRET_IN_TEXT = re.compile(
 )
 # A check's expected value may well hold a key called "password".
 _DATA_FIELDS = ("checks", "prompt")
+_CONTAINERS = (dict, list)
 
 
 def public_address(url: str) -> str:
@@ -22,16 +23,18 @@ def public_address(url: str) -> str:
 
 
 def without_secrets(fields: dict[str, Any]) -> dict[str, Any]:
-    cleaned = {key: value for key, value in fields.items() if not _is_secret(key)}
-    for key, value in cleaned.items():
-        if (key == "params" or isinstance(value, dict | list)) and key not in _DATA_FIELDS:
+    cleaned = fields.copy()
+    for key, value in fields.items():
+        if (isinstance(value, _CONTAINERS) or key == "params") and key not in _DATA_FIELDS:
             cleaned[key] = _clean(value)
+    for key in _secret_names(tuple(fields)):
+        del cleaned[key]
     return cleaned
 
 
-@lru_cache(maxsize=1024)
-def _is_secret(key: str) -> bool:
-    return bool(_SECRET_NAME.fullmatch(key))
+@lru_cache(maxsize=256)  # the rows of a file have the same keys
+def _secret_names(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(_SECRET_NAME.fullmatch, keys))
 
 
 def _clean(value: Any) -> Any:
