@@ -7,6 +7,7 @@ import click
 from crossvet.cli.base import debug_option, format_option, say, say_json
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import sandbox_options
+from crossvet.wording import counted
 
 
 @click.command()
@@ -36,6 +37,6 @@ def check(suite: str, output_format: str, **flags: Any) -> None:
             + (f", and the checks caught {mutants - survivors} of {mutants} mutants." if mutants else ".")
         )
         if bare := sum(not each.solutions for each in questions):
-            say(f"{bare} questions have no Solution, so nothing shows that they can be passed.")
+            say(f"No Solution for {counted(bare, 'question')}. Add one to show that the checks can pass.")
     if not result.ok:
         click.get_current_context().exit(1)

@@ -15,6 +15,7 @@ from crossvet.cli.model_flags import interview_options, plan_keys
 from crossvet.cli.prepare import prepare_options
 from crossvet.errors import CrossvetError
 from crossvet.observer import Observer
+from crossvet.wording import counted
 
 if TYPE_CHECKING:
     from crossvet.interviewing.job import Interviewed, Saving
@@ -25,12 +26,12 @@ _ERRORS_SHOWN = 5
 
 def tell_errors(errors: Mapping[str, int], prefix: str = "") -> None:
     for message, count in Counter(errors).most_common(_ERRORS_SHOWN):
-        tell(f"{prefix}Error in {count} {'row' if count == 1 else 'rows'}: {message}")
+        tell(f"{prefix}Error in {counted(count, 'row')}: {message}")
 
 
 def _saved_line(result: "Interviewed") -> str:
-    errors = f" ({len(result.errors)} are errors)" if result.errors else ""
-    return f"Saved {result.answers} answers{errors} to {result.path}"
+    errors = f" ({counted(len(result.errors), 'error')})" if result.errors else ""
+    return f"Saved {counted(result.answers, 'answer')}{errors} to {result.path}"
 
 
 @click.command()

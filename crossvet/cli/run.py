@@ -14,6 +14,7 @@ from crossvet.cli.evaluate import grading_options, tell_problems
 from crossvet.cli.model_flags import interview_options, plan_keys
 from crossvet.cli.prepare import prepare_options
 from crossvet.errors import InputError
+from crossvet.wording import counted
 
 if TYPE_CHECKING:
     from crossvet.matrix.run import Ran
@@ -91,7 +92,8 @@ def _show_cells(ran: "Ran") -> None:
 
     cells = [outcome.cell for outcome in ran.cells]
     for number, cell in enumerate(cells, start=1):
-        say(f"{number:>3}. {cell.name}: {cell.job.answers} answers{' (the baseline)' * cell.is_baseline}")
+        role = " (the baseline)" if cell.is_baseline else ""
+        say(f"{number:>3}. {cell.name}: {counted(cell.job.answers, 'answer')}{role}")
         for warning in cell.warnings:
             say(f"       {warning}")
     answers = sum(cell.job.answers for cell in cells)

@@ -18,6 +18,7 @@ from crossvet.observer import Observer
 from crossvet.prompting.templates import OutputTemplate
 from crossvet.records.journal import Entry, Journal, journal_at, journal_named
 from crossvet.records.naming import interview_stem
+from crossvet.wording import counted
 
 MAY_CHANGE = ("batch_size", "device", "gpusplit", "trust_remote_code")
 """The options that a run may go on with another value of."""
@@ -123,7 +124,7 @@ def conduct(job: Job, answerer: Answerer, saving: Saving, stream: bool, observer
         count = sum(1 for _ in pending())
         if len(journal):
             hint = "" if count else " --fresh asks again."
-            observer.note(f"{journal.path} already has {len(journal)} answers.{hint}")
+            observer.note(f"{journal.path} already has {counted(len(journal), 'answer')}.{hint}")
         try:
             if count:
                 journal.begin()

@@ -13,6 +13,7 @@ from crossvet.matrix.cells import Cell, Seat, by_seat
 from crossvet.matrix.progress import PlanProgress
 from crossvet.matrix.sites import Site
 from crossvet.observer import Observer
+from crossvet.wording import counted
 
 _GRADING_SHARE = 0.1  # of a cell's part in the progress bar
 
@@ -53,7 +54,7 @@ class Execution:
         self._answering, self._grading = (ThreadPoolExecutor(self.site.width) for _ in range(2))
 
     def run(self) -> list[Outcome]:
-        self.observer.begin(f"{len(self.cells)} cells", sum(cell.job.answers for cell in self.cells))
+        self.observer.begin(counted(len(self.cells), "cell"), sum(cell.job.answers for cell in self.cells))
         try:
             for seat in [self._answering.submit(self._answer, *group) for group in by_seat(self.cells)]:
                 for grading in seat.result():

@@ -14,6 +14,7 @@ from crossvet.records.rows import CHOICE_LANGUAGE
 from crossvet.report import figures
 from crossvet.report.sections import Section, sections, shared_facts
 from crossvet.report.terminal import plain, table
+from crossvet.wording import counted
 
 _STYLES = {"better": "bold green", "worse": "bold red"}
 _CAUSES = {
@@ -56,7 +57,7 @@ def diff_view(diff: Diff) -> RenderableType:
     rows = [[each.key, _value(each.a), _value(each.b), each.note] for each in diff.settings]
     settings = Section("Settings that differ", ["Key", "a", "b", "Note"], range(0), rows)
     parts.append(_section_view(settings) if rows else plain("No recorded setting differs."))
-    title = f"{len(diff.answers)} answers changed, and {diff.unchanged} did not"
+    title = f"{counted(len(diff.answers), 'answer')} changed, and {diff.unchanged} did not"
     rows = [
         [
             _question(change),
