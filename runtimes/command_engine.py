@@ -16,8 +16,8 @@ from crossvet.errors import InputError
 from crossvet.files import digest
 from crossvet.records.rows import Failure
 
-from .command_output import CutShort, Output
-from .command_process import Processes, ProgramFailed
+from .command_output import Output
+from .command_process import CutShort, Processes, ProgramFailed
 from .command_profile import Profile
 
 
@@ -84,9 +84,8 @@ class CommandEngine:
         profile, prompt_tokens = self._profile, len(request.token_ids) or None
         command = [*self._command, *self._flags(request, text, ledger), *_prompt_arguments(profile, text)]
         output = Output(profile, text)
-        with closing(
-            self._processes.run(command, text.encode() if profile.prompt == "stdin" else b"")
-        ) as run:
+        stdin = text.encode() if profile.prompt == "stdin" else b""
+        with closing(self._processes.run(command, stdin, profile.logs_when_done)) as run:
             for piece in map(output.add, run):
                 if piece and request.watcher.text(piece):
                     return Reply(output.answer, prompt_tokens=prompt_tokens)

@@ -1,11 +1,7 @@
 """Finds the answer in a program's output, as it comes."""
 
-from .command_process import ProgramFailed
+from .command_process import CutShort, ProgramFailed
 from .command_profile import Profile
-
-
-class CutShort(ProgramFailed):
-    """A program that prints from a thread of its own, as llama.cpp does, may exit before that has done."""
 
 
 class Output:

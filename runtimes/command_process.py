@@ -26,6 +26,10 @@ class ProgramFailed(Exception):
         self.retryable = retryable
 
 
+class CutShort(ProgramFailed):
+    """A program that prints from a thread of its own, as llama.cpp does, may exit before that has done."""
+
+
 class Processes:
     def __init__(self, timeout: int) -> None:
         self._timeout = timeout
@@ -33,7 +37,7 @@ class Processes:
         self._lock = threading.Lock()
         self._is_closed = False
 
-    def run(self, command: Sequence[str], stdin: bytes) -> Generator[str, None, None]:
+    def run(self, command: Sequence[str], stdin: bytes, logs_when_done: str) -> Generator[str, None, None]:
         """Standard output as it comes. Closing the generator ends the program."""
         # Files, since a full pipe would stall a program that reads late or logs much.
         with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as log:
@@ -54,6 +58,12 @@ class Processes:
                 how = f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"
                 raise ProgramFailed(
                     f"{how}{_last_words(log)}. Check the model, the profile and --info.", True
+                )
+            if logs_when_done not in _tail(log, 2**16):
+                raise CutShort(
+                    f"did not log {logs_when_done!r}, so the answer may be cut short. "
+                    "Check the profile's logs_when_done, or raise its attempts.",
+                    True,
                 )
 
     def close(self) -> None:
@@ -105,7 +115,11 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
+def _tail(log: IO[bytes], size: int) -> str:
+    log.seek(max(log.seek(0, os.SEEK_END) - size, 0))
+    return log.read().decode(errors="replace")
+
+
 def _last_words(log: IO[bytes]) -> str:
-    log.seek(max(log.seek(0, os.SEEK_END) - 300, 0))
-    words = " ".join(log.read().decode(errors="replace").split()).rstrip(".")
+    words = " ".join(_tail(log, 300).split()).rstrip(".")
     return f": {words}" if words else ""

@@ -47,6 +47,7 @@ class Profile(BaseModel):
     echoes_prompt: bool = False
     end_marker: str = ""
     trailer: str = ""
+    logs_when_done: str = ""
     attempts: Annotated[int, Field(ge=1, le=100)] = 1
     version_flag: Word | None = None
 

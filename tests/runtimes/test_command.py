@@ -204,6 +204,21 @@ with open("count", "a") as count: print(end="whole\\n" if count.tell() == 3 else
     assert (row["answer"], row["finish"]) == ("whole", "eos")
 
 
+@pytest.mark.parametrize("spoilt", ["first\n\n", "first\n\nlast\n\n\n\n"], ids=["cut", "doubled"])
+def test_output_that_only_looks_whole_is_known_by_the_log(ask, spoilt):
+    source = f"""
+with open("count", "a") as count: is_whole = count.tell() == 2; count.write("x")
+print(end="first\\n\\nlast\\n\\n" if is_whole else {spoilt!r})
+print("loading " * 20000, "took 1 s" * is_whole, "more " * 500, file=sys.stderr)
+"""
+    (failed,), (row,) = (
+        ask(program(source, trailer="\n\n", logs_when_done="took", attempts=attempts), "command", ["a"], {})
+        for attempts in (1, 2)
+    )
+    assert "did not log 'took'" in failed["error"]["message"]
+    assert row["answer"] == "first\n\nlast"
+
+
 @pytest.mark.parametrize(
     ("printed", "version"), [("warming up\\nVersion: 7 (abc)", "7 (abc)"), ("tool 2.1\\nx", "tool 2.1")]
 )
