@@ -47,7 +47,8 @@ def judge_comparison(comparison: "Comparison", fail_on_regression: bool, max_dro
     if fail_on_regression and max_drop is None and unjudgeable(comparison):
         tell("Warning: these questions are too few for any loss to be more than chance. Add --max-drop.")
     if errors := sum(run.errors for run in comparison.runs):
-        tell(f"Error: {errors} rows are errors, and are left out of the totals. Each row says why.")
+        rows = "1 row is an error" if errors == 1 else f"{errors} rows are errors"
+        tell(f"Error: {rows}. The totals leave errors out, and each such row says why.")
     if is_gate and not problems and not errors:
         tell("No regression against the baseline.")
     return not problems and not errors

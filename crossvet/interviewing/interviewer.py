@@ -23,6 +23,7 @@ from crossvet.interviewing.watching import Setting
 from crossvet.observer import Observer
 from crossvet.records.journal import Entry
 from crossvet.records.rows import CHOICE_LANGUAGE, AnswerRow, Choice, Prompt, PromptRow, Run
+from crossvet.wording import counted
 
 
 class Interviewer:
@@ -91,7 +92,8 @@ class Interviewer:
             (Scoring(ask, setting) for ask in asks) if are_choices else begin_answering(asks, setting)
         )
         if cut := sum(0 < each.request.max_new_tokens < params.max_new_tokens for each in answerings):
-            observer.warn(f"The token limit is cut to fit a context of {context} for {cut} prompts.")
+            prompts = counted(cut, "prompt")
+            observer.warn(f"The token limit is cut to fit a context of {context} for {prompts}.")
         for key in ("chat_template_kwargs", "reasoning_effort"):
             if not params.is_off(key) and any(isinstance(ask.row.prompt, str) for ask in asks):
                 observer.warn(f"{key} has no effect on prompts that are strings, not messages.")
