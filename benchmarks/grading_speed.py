@@ -9,13 +9,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import grading_tools as tools
 from crossvet.suites.finding import load_suite
 
-_ROUNDS = 3
+_ROUNDS = 5
 _INTERPRETERS = {"python": [sys.executable, "-c"], "javascript": ["node", "-e"]}
 
 
@@ -84,11 +85,18 @@ def interview(folder: Path) -> None:
 
 
 def scale(folder: Path, rows: int) -> None:
-    (small, _), (large, mib) = (
+    """The small file is graded before and after the large, since one short run may catch a fast minute."""
+    tenth = rows // 10
+    runs = [
         tools.crossvet(tools.write(folder / "scale.jsonl", answers("python", count)), "junior")
-        for count in (rows // 10, rows)
+        for count in (tenth, tenth, rows, tenth, tenth)
+    ]
+    large, mib = runs.pop(2)
+    small = [seconds for seconds, _ in runs]
+    print(
+        f"{rows:,} answers: {large:.0f} s, {large / mean(small):.1f} times as long as a tenth "
+        f"({large / max(small):.1f} to {large / min(small):.1f}), in {mib:.0f} MiB"
     )
-    print(f"{rows:,} answers: {large:.0f} s, {large / small:.1f} times as long as a tenth, in {mib:.0f} MiB")
 
 
 def main() -> None:
