@@ -74,6 +74,34 @@ def test_a_result_that_is_right_in_another_form_passes_and_a_wrong_one_does_not(
 
 
 @pytest.mark.parametrize(
+    ("before", "each_call", "detail"),
+    [
+        ("", "work(0.001)", None),
+        ("", "work(0.01)", "over 4."),
+        ("", "work(1)", "one call took too much CPU time"),
+        ("", "time.sleep(1)", "waited too long"),
+        ("work(2)", "pass", "over 0."),
+    ],
+)
+def test_a_plus_set_gives_all_the_calls_together_twelve_times_the_timeout(before, each_call, detail):
+    """The task has about a thousand inputs."""
+    code = f"""
+import time
+def work(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end: pass
+{before}
+def truncate_number(number):
+    {each_call}
+    return number % 1
+"""
+    samples = write(Path("samples.jsonl"), [{"task_id": "HumanEval/2", "solution": code}])
+    [row] = read(crossvet.evaluate(samples, interview="humanevalplus", timeout=0.35))
+    assert row["cause"] == ("timeout" if detail else None)
+    assert detail is None or row["checks"][0]["got"].startswith(detail)
+
+
+@pytest.mark.parametrize(
     ("oracle", "got", "expected", "arguments", "accepted"),
     [
         ("equal", [0.1 + 0.2], [0.3], [], True),

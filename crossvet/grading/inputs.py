@@ -23,6 +23,7 @@ _PYTHON = LANGUAGES["python"]
 _REFERENCE_SECONDS = 600
 _SLOWER_THAN_REFERENCE = 4
 _SHARE_FOR_ONE_CALL = 1 / 5  # by default a second, as in EvalPlus
+_TIMES_FOR_ALL_CALLS = 12  # by default a minute, as in EvalPlus
 _FIRST_RUN, _LONGEST_RUN = 16, 256
 
 
@@ -51,9 +52,12 @@ class InputRunner:
     def run(self, task: Task, inputs: Inputs, part: Part, candidate: Candidate) -> None:
         """Raises CodeFailed at the first failure."""
         expected, cases = self._expected[task, part], getattr(inputs, part)
-        candidate.allow(_SLOWER_THAN_REFERENCE * expected.seconds)
-        seconds_each = max(candidate.timeout * _SHARE_FOR_ONE_CALL, _SLOWER_THAN_REFERENCE * expected.seconds)
-        for first, fingerprints in _runs(candidate, expected.cases, len(cases), inputs.is_json, seconds_each):
+        spare = _SLOWER_THAN_REFERENCE * expected.seconds
+        candidate.allow(spare)  # to load the code, so that a loop outside the function does not get a minute
+        candidate.ask({"cases": expected.cases, "is_json": inputs.is_json})
+        candidate.allow(spare + (_TIMES_FOR_ALL_CALLS - 1) * candidate.timeout)
+        seconds_each = max(candidate.timeout * _SHARE_FOR_ONE_CALL, spare)
+        for first, fingerprints in _runs(candidate, len(cases), seconds_each):
             doubtful = [
                 n for n, got in enumerate(fingerprints) if not got or got != expected.fingerprints[first + n]
             ]
@@ -88,9 +92,8 @@ class InputRunner:
         ) as own:
             try:
                 own.allow()
-                fingerprints = [
-                    each for _, run in _runs(own, text, len(cases), inputs.is_json, 0) for each in run
-                ]
+                own.ask({"cases": text, "is_json": inputs.is_json})
+                fingerprints = [each for _, run in _runs(own, len(cases), 0) for each in run]
             except CodeFailed as failure:
                 raise InputError(
                     f"The reference solution of {task.name} failed ({failure}). Correct the suite."
@@ -109,11 +112,8 @@ def _are_texts(reply: Any) -> bool:
     return isinstance(reply, list) and all(isinstance(item, str) for item in reply)
 
 
-def _runs(
-    candidate: Candidate, cases: str, count: int, is_json: bool, seconds_each: float
-) -> Iterator[tuple[int, list[str]]]:
+def _runs(candidate: Candidate, count: int, seconds_each: float) -> Iterator[tuple[int, list[str]]]:
     """Each run's first case and fingerprints. Runs start short, since most wrong answers fail early."""
-    candidate.ask({"cases": cases, "is_json": is_json})
     done, size = 0, _FIRST_RUN
     while done < count:
         fingerprints: Any = candidate.ask({"run": size, "seconds_each": seconds_each}).get("fingerprints")

@@ -55,7 +55,7 @@ class Candidate:
 
     def allow(self, extra_seconds: float = 0) -> None:
         """Start an allowance of CPU time, which the following requests share."""
-        self.compile().allow(self.timeout + extra_seconds)
+        self.compile().allow(self.timeout, extra_seconds)
 
     def ask(self, request: object) -> dict[str, Any]:
         try:

@@ -37,9 +37,9 @@ class JailedProcess:
             self.close()
             raise SandboxError(f"the jail did not start: {greeting.get('failed')}")
 
-    def allow(self, cpu_seconds: float) -> None:
-        """Start a new allowance, which the following requests share."""
-        self._allowed = cpu_seconds
+    def allow(self, cpu_seconds: float, extra_seconds: float = 0) -> None:
+        """Start a new allowance, which the following requests share. The extra is for work, not for sleep."""
+        self._usual, self._allowed = cpu_seconds, cpu_seconds + extra_seconds
         self._cpu_before = self._cpu_seen = self.cpu_seconds()
         self._started = self._last_poll = time.monotonic()
         self._asleep = 0.0
@@ -113,9 +113,9 @@ class JailedProcess:
             self._asleep += now - self._last_poll
         self._cpu_seen, self._last_poll = cpu, now
         # RLIMIT_CPU would do this, but it fires up to a quarter early.
-        if cpu - self._cpu_before > self._allowed:
+        if (used := cpu - self._cpu_before) > self._allowed:
             return Stopped("timeout", f"over {self._allowed:g} s of CPU time")
-        if self._asleep > 2 * self._allowed or now - self._started > _WALL_FACTOR * max(self._allowed, 1):
+        if self._asleep > 2 * self._usual or now - self._started > _WALL_FACTOR * max(self._usual, used, 1):
             return Stopped("timeout", "waited too long")
         if resident > self._memory:
             return Stopped("memory", f"over {self._memory >> 20} MiB of memory")
