@@ -54,7 +54,7 @@ class InputRunner:
         expected, cases = self._expected[task, part], getattr(inputs, part)
         spare = _SLOWER_THAN_REFERENCE * expected.seconds
         candidate.allow(spare)  # to load the code, so that a loop outside the function does not get a minute
-        candidate.ask({"cases": expected.cases, "is_json": inputs.is_json})
+        _load(candidate, expected.cases, inputs)
         candidate.allow(spare + (_TIMES_FOR_ALL_CALLS - 1) * candidate.timeout)
         seconds_each = max(candidate.timeout * _SHARE_FOR_ONE_CALL, spare)
         for first, fingerprints in _runs(candidate, len(cases), seconds_each):
@@ -92,7 +92,7 @@ class InputRunner:
         ) as own:
             try:
                 own.allow()
-                own.ask({"cases": text, "is_json": inputs.is_json})
+                _load(own, text, inputs)
                 fingerprints = [each for _, run in _runs(own, len(cases), 0) for each in run]
             except CodeFailed as failure:
                 raise InputError(
@@ -110,6 +110,11 @@ def _text(value: object, inputs: Inputs) -> str:
 
 def _are_texts(reply: Any) -> bool:
     return isinstance(reply, list) and all(isinstance(item, str) for item in reply)
+
+
+def _load(candidate: Candidate, cases: str, inputs: Inputs) -> None:
+    """Gives it the cases for `_runs`. Its first request also runs the code outside its functions."""
+    candidate.ask({"cases": cases, "is_json": inputs.is_json})
 
 
 def _runs(candidate: Candidate, count: int, seconds_each: float) -> Iterator[tuple[int, list[str]]]:
