@@ -31,7 +31,8 @@ sandbox_options = options(
         "--timeout",
         type=click.FloatRange(min=0, min_open=True),
         metavar="SECONDS",
-        help="CPU time for each check or task.  [default: 5; 3 for a task's asserts]",
+        help="CPU time for each check or task. On a plus set, one call gets a fifth of it and all get "
+        "12 times it.  [default: 5; 3 for a task's asserts]",
     ),
     click.option(
         "--unsafe-no-sandbox", is_flag=True, help="If no sandbox works here, run the code without one."
