@@ -29,6 +29,7 @@ class CommandEngine:
         if self._timeout < 1:
             raise InputError(f"--info: 'timeout' is {self._timeout}. Give 1 second or more.")
         self._command = _fixed_command(target, profile)
+        self._wrapper = _unbuffering() if profile.unbuffered else []
         self._processes = Processes(self._timeout)
         self.tokenizer = HubTokenizer(target, locate(target.tokenizer)) if target.tokenizer else None
         self.context = self.tokenizer.context if self.tokenizer else None
@@ -85,7 +86,7 @@ class CommandEngine:
         command = [*self._command, *self._flags(request, text, ledger), *_prompt_arguments(profile, text)]
         output = Output(profile, text)
         stdin = text.encode() if profile.prompt == "stdin" else b""
-        with closing(self._processes.run(command, stdin, profile.logs_when_done)) as run:
+        with closing(self._processes.run([*self._wrapper, *command], stdin, profile.logs_when_done)) as run:
             for piece in map(output.add, run):
                 if piece and request.watcher.text(piece):
                     return Reply(output.answer, prompt_tokens=prompt_tokens)
@@ -129,6 +130,13 @@ def _fixed_command(target: Target, profile: Profile) -> list[str]:
         if argument.partition("=")[0] in (flag.removesuffix("=") for flag in profile.flags.values()):
             raise InputError(f"--info: '{argument}' would overrule the ledger. Use the params instead.")
     return [program, *(argument.replace("{model}", target.model) for argument in profile.arguments), *extra]
+
+
+def _unbuffering() -> list[str]:
+    """C's `exit` flushes standard output even while another thread does, which writes the buffer twice."""
+    if not (stdbuf := shutil.which("stdbuf")):
+        raise InputError("The profile sets 'unbuffered', which needs stdbuf. Install GNU coreutils.")
+    return [stdbuf, "-o0"]
 
 
 def _prompt_arguments(profile: Profile, text: str) -> list[str]:

@@ -48,6 +48,7 @@ class Profile(BaseModel):
     end_marker: str = ""
     trailer: str = ""
     logs_when_done: str = ""
+    unbuffered: bool = False
     attempts: Annotated[int, Field(ge=1, le=100)] = 1
     version_flag: Word | None = None
 

@@ -219,6 +219,19 @@ print("loading " * 20000, "took 1 s" * is_whole, "more " * 500, file=sys.stderr)
     assert row["answer"] == "first\n\nlast"
 
 
+@pytest.mark.parametrize(("unbuffered", "answer"), [(False, "ba"), (True, "ab")])
+def test_an_unbuffered_program_leaves_nothing_for_its_exit_to_flush(ask, unbuffered, answer):
+    source = "import ctypes; ctypes.CDLL(None).printf(b'a'); os.write(1, b'b')"
+    (row,) = ask(program(source, unbuffered=unbuffered), "command", ["a"], {})
+    assert row["answer"] == answer
+
+
+def test_unbuffered_without_stdbuf_is_refused(ask, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match="needs stdbuf"):
+        ask(program("pass", unbuffered=True), "command", ["a"], {})
+
+
 @pytest.mark.parametrize(
     ("printed", "version"), [("warming up\\nVersion: 7 (abc)", "7 (abc)"), ("tool 2.1\\nx", "tool 2.1")]
 )
