@@ -26,4 +26,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, whose full text often runs to a page."""
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    first, _, rest = str(error).strip().partition("\n")
+    if " validation error" in first and rest:  # pydantic's first line only counts them
+        first = " ".join(rest.partition(" [type=")[0].split()).removeprefix("Value error, ")
+    return first.rstrip(".") or type(error).__name__

@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class Observer:
@@ -52,3 +54,17 @@ def relay_logs(observer: Observer) -> None:
     logger.handlers, logger.propagate = [_Relay(observer)], False
     logger.setLevel(logging.INFO)
     logging.getLogger("stamina").setLevel(logging.ERROR)
+
+
+@contextmanager
+def logs_relayed(observer: Observer) -> Iterator[None]:
+    """The same for one call in a caller's process, whose own logging is left as it was."""
+    logger = logging.getLogger("crossvet")
+    handlers, level = logger.handlers, logger.level
+    logger.handlers = [*(each for each in handlers if not isinstance(each, _Relay)), _Relay(observer)]
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    try:
+        yield
+    finally:
+        logger.handlers = handlers
+        logger.setLevel(level)

@@ -3,6 +3,7 @@
 from typing import get_type_hints
 
 import click
+from crossvet_runtimes.openai_dialects import DIALECTS
 
 from crossvet import Target, limits, load_params
 from crossvet.analysis.probe import TYPICAL_USES
@@ -52,20 +53,39 @@ def versions() -> str:
 
 
 def keys_by_runtime() -> str:
-    columns = [
-        (name, name, {})
-        for name in ("transformers", "ctranslate2", "vllm", "llamacpp", "eole", "tensorrt-llm")
-    ]
-    columns += [(f"openai: {name}", "openai", {"dialect": name}) for name in ("openai", "vllm", "llamacpp")]
+    names = ("transformers", "ctranslate2", "vllm", "llamacpp", "eole")
+    return table(["Key", *names], statuses([(name, {}) for name in names]))
+
+
+def keys_by_dialect() -> str:
+    rows = statuses([("openai", {"dialect": name}) for name in DIALECTS])
+    return table(["Key", *DIALECTS], [row for row in rows if set(row[1:]) != {"-"}])
+
+
+def statuses(columns: list[tuple[str, dict[str, str]]]) -> list[list[str]]:
     rows = []
     for key in dict.fromkeys(FIRST_NAMES.values()):
         params = load_params(TYPICAL_USES.get(key, {"do_sample": True}))
         ledgers = [
             Ledger.build(params, find_runtime(runtime).translate(params, Target("", info=info)))
-            for _, runtime, info in columns
+            for runtime, info in columns
         ]
         rows.append([f"`{key}`", *(each.entries[key].status.replace("unsupported", "-") for each in ledgers)])
-    return table(["Key", *(heading for heading, _, _ in columns)], rows)
+    return rows
+
+
+def dialects() -> str:
+    rows = [
+        [
+            f"`{name}`",
+            ", ".join(f"`{'*' * host.startswith('.')}{host}`" for host in each.hosts),
+            f"`${each.key_variable}`" if each.key_variable else "",
+            "yes" if each.takes_strings else "no",
+            "no" if each.prefill is None else "yes",
+        ]
+        for name, each in DIALECTS.items()
+    ]
+    return table(["Dialect", "Recognised at", "Its own key", "Takes strings", "Continues an answer"], rows)
 
 
 def stated_limits() -> str:

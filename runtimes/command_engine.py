@@ -13,12 +13,13 @@ from crossvet.engine.protocol import Completion, Loaded, Reply, Request, Target
 from crossvet.engine.tokenizer import HubTokenizer
 from crossvet.engine.versions import program_version
 from crossvet.errors import InputError
-from crossvet.files import digest
 from crossvet.records.rows import Failure
 
 from .command_output import Output
 from .command_process import CutShort, Processes, ProgramFailed
 from .command_profile import Profile
+
+_NEARLY = 0.9
 
 
 class CommandEngine:
@@ -34,7 +35,7 @@ class CommandEngine:
         self.tokenizer = HubTokenizer(target, locate(target.tokenizer)) if target.tokenizer else None
         self.context = self.tokenizer.context if self.tokenizer else None
         files = [path for path in (Path(self._command[0]), Path(target.model)) if path.is_file()]
-        self.revision = f"{stamp(files)}+{digest(profile.model_dump())}"
+        self.revision = f"{stamp(files)}+{profile.identity}"
 
     def load(self) -> Loaded:
         name, flag = Path(self._profile.program).name, self._profile.version_flag
@@ -88,16 +89,19 @@ class CommandEngine:
         stdin = text.encode() if profile.prompt == "stdin" else b""
         with closing(self._processes.run([*self._wrapper, *command], stdin, profile.logs_when_done)) as run:
             for piece in map(output.add, run):
-                if piece and request.watcher.text(piece):
+                if (piece and request.watcher.text(piece)) or output.has_end_text:
                     return Reply(output.answer, prompt_tokens=prompt_tokens)
         output.end()
-        if profile.end_marker:
-            reached_limit = not output.has_end_marker
-        else:
-            reached_limit = bool(self.tokenizer) and self._length(text + output.answer) >= (
-                self._length(text) + request.max_new_tokens
-            )
-        return Reply(output.answer, reached_limit, prompt_tokens=prompt_tokens)
+        return Reply(output.answer, self._reached_limit(request, text, output), prompt_tokens=prompt_tokens)
+
+    def _reached_limit(self, request: Request, text: str, output: Output) -> bool:
+        if self._profile.end_marker or output.has_end_text:
+            return not (output.has_end_marker or output.has_end_text)
+        written = self._length(text + output.answer) - self._length(text)
+        if self._profile.end_text:
+            # It lacks the usual ending. Its text may take fewer tokens than it was written in.
+            return written >= _NEARLY * request.max_new_tokens
+        return bool(self.tokenizer) and written >= request.max_new_tokens
 
     def _flags(self, request: Request, text: str, ledger: Ledger) -> list[str]:
         profile = self._profile

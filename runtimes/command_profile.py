@@ -15,7 +15,7 @@ from pydantic import (
 
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.errors import suggest
-from crossvet.files import find_file, invalid, parse_json, read_text
+from crossvet.files import digest, find_file, invalid, parse_json, read_text
 
 
 def _without_nul(text: str) -> str:
@@ -46,6 +46,7 @@ class Profile(BaseModel):
     limit_counts_prompt: bool = False
     echoes_prompt: bool = False
     end_marker: str = ""
+    end_text: str = ""
     trailer: str = ""
     logs_when_done: str = ""
     unbuffered: bool = False
@@ -74,6 +75,11 @@ class Profile(BaseModel):
             return cls.model_validate(parse_json(read_text(path), path))
         except ValidationError as error:
             raise invalid(path, error) from error
+
+    @property
+    def identity(self) -> str:
+        """Runs that were saved before llama2.c's profile had its `end_text` still go on."""
+        return digest(self.model_dump(exclude={"end_text"} if self.end_text in ("", "\n</s>\n") else None))
 
     def values(self, params: Params) -> dict[str, Any]:
         """Each key's value, as the program takes it."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
 from crossvet.decoding.params import Params
 from crossvet.engine.beam_search import search_claims
-from crossvet.engine.common import check_quant, core_claims
+from crossvet.engine.common import check_quant, core_claims, windowless_claim
 from crossvet.engine.findings import Finding, package_finding
 from crossvet.engine.hub import locate
 from crossvet.engine.protocol import Engine, Target
@@ -23,9 +23,11 @@ _COVERAGE = (
     "and added only once its search has ended"
 )
 _FIRST_TOKEN = (
-    "counts the prompt except its first token; since models do not write BOS, that shows only on a prompt "
-    "without BOS whose first token does not recur"
+    "counts the prompt except its first token, so a run calls it approximated if a prompt starts with an "
+    "ordinary token that does not recur in it"
 )
+_MOST_GPU_TOP_P_TOKENS = 8192
+_GPU_TOP_K = 1024  # its top-k kernel makes a pass for each token that it keeps
 # At its default patience of 1 the search ends sooner than transformers' does, and finds other beams.
 _BEAM_END = (
     "the search ends once twice this many beams have finished, where transformers ends it once no live "
@@ -37,6 +39,7 @@ class CTranslate2Runtime:
     name = "ctranslate2"
     tested_versions: Mapping[str, VersionRange] = {"ctranslate2": VersionRange("4.9", "4.9")}
     can_score = True
+    resumable_info = ("inter_threads", "intra_threads", "max_queued_batches")
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         "trust_remote_code",
@@ -62,15 +65,17 @@ class CTranslate2Runtime:
                 unsupported("CTranslate2 lacks it, and lets nothing change its logits"),
             ),
             "repetition_penalty": _repetition_penalty(params),
-            "repeat_last_n": approximated("CTranslate2 has no window, so the whole context is penalised"),
+            "repeat_last_n": windowless_claim(
+                params, "CTranslate2 has no window, so the whole context is penalised"
+            ),
             "no_repeat_ngram_size": _ngram_ban(params),
             "seed": emulated("CTranslate2 has one generator, so an answer repeats only in the same batch"),
             "num_beams": native(beam_size=1),
             "length_penalty": native(length_penalty=params.length_penalty),
             "num_return_sequences": native(num_hypotheses=params.num_return_sequences),
         }
-        if params.repeat_last_n == 0:
-            claims["repeat_last_n"] = emulated("no penalty is sent")
+        if (target.device or "").startswith("cuda"):
+            claims |= gpu_claims(params)
         if not params.beams:
             return claims
         coverage = _coverage_claims(params, target) if params.penalises_coverage else {}
@@ -93,6 +98,22 @@ class CTranslate2Runtime:
             import ctranslate2
 
             yield ctranslate2_finding(ctranslate2.get_cuda_device_count())
+
+
+def gpu_claims(params: Params) -> dict[str, Support]:
+    if not params.samples or params.top_p == 1 or 0 < params.top_k <= _MOST_GPU_TOP_P_TOKENS:
+        return {}
+    note = (
+        f"on a GPU CTranslate2's top-p cannot take a whole vocabulary, so it follows a top-k of "
+        f"{_GPU_TOP_K}; set top_k to choose another"
+    )
+    capped = {"sampling_topk": _GPU_TOP_K}
+    return {
+        "do_sample": native(**capped),
+        "temperature": native(sampling_temperature=params.temperature, **capped),
+        "top_k": approximated(note, **capped),
+        "top_p": approximated(note, sampling_topp=params.top_p, **capped),
+    }
 
 
 def _own_search_claims(params: Params) -> dict[str, Support]:

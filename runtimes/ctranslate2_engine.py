@@ -12,7 +12,7 @@ import ctranslate2
 import psutil
 
 from crossvet.decoding.beams import NextTokens
-from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.ledger import Ledger, Support, approximated
 from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
 from crossvet.engine.beam_search import search_beams
@@ -23,7 +23,7 @@ from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, 
 from crossvet.errors import InputError
 from crossvet.machine import usable_cores
 
-from .ctranslate2 import OWN_BEAMS
+from .ctranslate2 import OWN_BEAMS, gpu_claims
 from .ctranslate2_beams import GeneratorSteps, TranslatorSteps
 from .ctranslate2_conversion import converted
 from .cuda import ctranslate2_finding
@@ -65,11 +65,33 @@ class CTranslate2Engine(HubEngine):
         self._steps = (TranslatorSteps if self._has_encoder else GeneratorSteps)(
             self._generator, self.tokenizer
         )
+        packed = self.files.settings("config.json").get("quantization_config") or {}
         return Loaded(
             device="cpu" if self._device == "cpu" else f"cuda:{self._device_index}",
-            dtype=self._generator.compute_type,
+            dtype=precision_name(packed.get("quant_method"), self._generator.compute_type),
             versions={"ctranslate2": ctranslate2.__version__},
         )
+
+    def amend(self, requests: Sequence[Request], ledger: Ledger) -> dict[str, Support]:
+        claims = gpu_claims(ledger.params) if self._device == "cuda" else {}
+        if self._has_encoder or not ledger.arguments.get("include_prompt_in_result"):
+            return claims
+        # Models do not write BOS or the like, so it makes no difference whether those are counted.
+        prompts = [each.token_ids for each in requests if not self.tokenizer.is_special(each.token_ids[0])]
+        for key, size in (
+            ("repetition_penalty", 1),
+            ("no_repeat_ngram_size", ledger.params.no_repeat_ngram_size),
+        ):
+            entry = ledger.entries.get(key)
+            if (
+                entry
+                and entry.status == "native"
+                and not ledger.params.is_off(key)
+                and not all(_start_recurs(ids, size) for ids in prompts)
+            ):
+                note = "CTranslate2 skips a prompt's first token, and these prompts do not start with BOS"
+                claims[key] = approximated(note, **entry.sent)
+        return claims
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         params = ledger.params
@@ -185,6 +207,10 @@ class CTranslate2Engine(HubEngine):
         """The result starts with the prompt, less a leading BOS."""
         prompt = list(request.token_ids)
         return sequence[len(prompt) if sequence[: len(prompt)] == prompt else len(prompt) - 1 :]
+
+
+def _start_recurs(prompt: tuple[int, ...], size: int) -> bool:
+    return any(prompt[start : start + size] == prompt[:size] for start in range(1, len(prompt)))
 
 
 def _threads() -> int:

@@ -14,6 +14,8 @@ from crossvet.engine.conversion import convert_once
 from crossvet.engine.hub import ModelFiles, loading
 from crossvet.errors import InputError
 
+from .checkpoints import check_size
+
 _log = logging.getLogger("crossvet")
 
 
@@ -22,6 +24,7 @@ def converted(files: ModelFiles) -> Path:
         from eole.bin.convert.convert_HF import LlamaHFConverter
 
         _check(files)
+        check_size(files)
         _log.info("Converting %s for eole. This happens once.", files.name)
         logging.root.addFilter(_is_news)
         parser = argparse.ArgumentParser()
@@ -34,7 +37,7 @@ def converted(files: ModelFiles) -> Path:
             LlamaHFConverter.run(arguments)
         _check_weights(files, destination)
 
-    return convert_once("eole", files, eole.__version__, convert)
+    return convert_once("eole", files, [eole.__version__, "weights checked"], convert)
 
 
 def _is_news(record: logging.LogRecord) -> bool:

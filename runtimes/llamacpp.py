@@ -21,6 +21,7 @@ class LlamaCppRuntime:
     name = "llamacpp"
     tested_versions: Mapping[str, VersionRange] = {"llama.cpp": llamacpp_fields.TESTED}
     can_score = True
+    resumable_info = ("server",)
     options: Collection[str] = (
         *_OWN_SERVER_ONLY,
         "tokenizer",

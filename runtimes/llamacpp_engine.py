@@ -1,10 +1,11 @@
 """Asks a `llama-server` for tokens, on its own API."""
 
+import logging
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,19 +22,24 @@ from crossvet.engine.http import RequestFailed, Server, parse_address
 from crossvet.engine.hub import locate
 from crossvet.engine.protocol import Completion, Loaded, Request, Target, Tokenizer
 from crossvet.engine.tokenizer import HubTokenizer
+from crossvet.errors import InputError
 
 from . import llamacpp_fields
 from .llamacpp_beams import ServerSteps
-from .llamacpp_model import Gguf, has_encoder
+from .llamacpp_header import UNQUANTISED, Header, precision_of
+from .llamacpp_model import Gguf
+from .llamacpp_placement import ALL_ON_GPU, SPLIT_DEVICE, chosen_device
+from .llamacpp_quantize import file_type_named, quantised
 from .llamacpp_scoring import ServerScorer
-from .llamacpp_server import KEY_VARIABLE, Executable, OwnServer
+from .llamacpp_server import KEY_VARIABLE, DoesNotFit, Executable, OwnServer
 from .llamacpp_tokenizer import ServerTokenizer, end_ids_of
 
 _SLOTS = 8
 _PROMPT_ROOM = 2048  # each slot's cache is allocated whole, so it cannot be as long as the model allows
 _TIMEOUT = 24 * 3600
 _CACHE_TYPES = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
-_QUANT_IN_NAME = re.compile(r"(?<![a-z0-9])(i?q\d\w*|b?f16|mxfp4)", re.IGNORECASE)
+
+_log = logging.getLogger("crossvet")
 
 
 class _TokensLeftOut(Exception):
@@ -45,15 +51,17 @@ class LlamaCppEngine:
         self._target = target
         self._longest = max((ledger.params.max_new_tokens for ledger in ledgers), default=0)
         self._own: OwnServer | None = None
-        self._device: str | None = None
+        self._ran_on: str | None = None
+        self._header = Header()
         if target.base_url:
             self.revision = str(self._properties.get("model_path") or self._properties.get("model_alias"))
             return
         self._executable = Executable.find(target.info.get("server"))
         self._model = Gguf.find(target.model, target.quant, target.revision)
+        self._quant = self._model.quant and file_type_named(self._model.quant)
         self._adapter = Gguf.find(target.adapter) if target.adapter else None
         self._device, self._device_index = choose_device(target, len(self._executable.gpus))
-        self._shares = gpu_shares(target)
+        self._shares = gpu_shares(target, len(self._executable.gpus) if self._device == "cuda" else 0)
         self.revision = "+".join(file.revision for file in (self._model, self._adapter) if file)
 
     @cached_property
@@ -77,17 +85,14 @@ class LlamaCppEngine:
     def load(self) -> Loaded:
         sizes = self._server.fetch("/v1/models")["data"][0]["meta"]
         bits = 8 * sizes["size"] / sizes["n_params"]
-        named = _QUANT_IN_NAME.findall(Path(self._properties.get("model_path", "")).stem)
-        dtype = "float32" if bits > 31 else named[-1].upper() if named else f"{bits:.1f} bits"
-        device = "gpu" if self._device == "cuda" else self._device
-        return Loaded(device, dtype, {"llama.cpp": self._properties.get("build_info", "unknown")})
+        dtype = precision_of(self._properties.get("model_path", ""), self._header.file_type, bits)
+        return Loaded(self._ran_on, dtype, {"llama.cpp": self._properties.get("build_info", "unknown")})
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         if ledger.params.beams:
             return self._search(requests, ledger.params)
         fields = {**llamacpp_fields.neutral(ledger.params), **ledger.arguments, "return_tokens": True}
-        if fields["repeat_last_n"] < 0:
-            fields["repeat_last_n"] = self.context
+        fields["repeat_last_n"] = min(fields["repeat_last_n"], self.context)
         if not ledger.params.samples:
             fields["top_k"] = 1  # spares it a softmax over the whole vocabulary
         slots = self._properties["total_slots"]
@@ -115,8 +120,7 @@ class LlamaCppEngine:
                 os.environ.get(KEY_VARIABLE, ""),
             )
         else:
-            context = target.context or self._longest + _PROMPT_ROOM
-            self._own = OwnServer(self._executable, self._arguments(), target.batch_size or _SLOTS, context)
+            self._own = self._start()
             url, key = self._own.url, self._own.key
         return Server(url, key.strip(), KEY_VARIABLE, {}, _TIMEOUT)
 
@@ -124,27 +128,55 @@ class LlamaCppEngine:
     def _properties(self) -> Any:
         return self._server.fetch("/props")
 
-    def _arguments(self) -> list[str]:
-        target, path = self._target, self._model.download()
-        if has_encoder(path):
-            raise encoder_decoder_refusal(target.model)
+    def _start(self) -> OwnServer:
+        target = self._target
+        arguments, extra = self._arguments(self._weights()), list(map(str, target.info.get("args", [])))
+        sizes = target.batch_size or _SLOTS, target.context or self._longest + _PROMPT_ROOM
+        self._ran_on = "cpu" if self._device == "cpu" else chosen_device(extra, self._header.layers)
+        if self._ran_on is None:
+            with suppress(DoesNotFit):
+                server = OwnServer(self._executable, [*arguments, *ALL_ON_GPU, *extra], *sizes)
+                self._ran_on = "gpu"
+                return server
+            _log.warning("%s does not fit on the GPU, so part of it runs on the CPU.", target.model)
+            self._ran_on = SPLIT_DEVICE
+        return OwnServer(self._executable, [*arguments, *extra], *sizes)
+
+    def _weights(self) -> str:
+        path = self._model.download()
+        self._header = header = Header.read(path)
+        if header.has_encoder:
+            raise encoder_decoder_refusal(self._target.model)
+        if not self._quant or self._quant == header.file_type:
+            return path
+        if header.file_type not in (None, *UNQUANTISED):
+            raise InputError(
+                f"{path} is already quantised, to {header.file_type}. "
+                f"Leave --quant out, or make {self._quant} from an F32, F16 or BF16 file."
+            )
+        self._header = replace(header, file_type=self._quant)
+        return str(quantised(Path(path), self._quant, self._executable))
+
+    def _arguments(self, path: str) -> list[str]:
+        target = self._target
         # The host's cache of prompts would take up to 8 GiB, to no gain here.
         arguments = ["--model", path, "--cache-ram", "0"]
         if cache_type := _CACHE_TYPES.get(target.dtype, "f32" if self._device == "cpu" else None):
             arguments += ["--cache-type-k", cache_type, "--cache-type-v", cache_type]
         if cache_type == "f32":
             arguments += ["--flash-attn", "off"]  # it works in 16 bits
-        if target.device:
+        if target.device and not self._shares:
             gpus = self._executable.gpus
             arguments += [
                 "--device",
                 "none" if self._device == "cpu" else gpus[self._device_index].partition(":")[0],
             ]
         if self._shares:
+            _log.warning("llama.cpp takes --gpusplit as proportions, so a GPU may hold more than its GiB.")
             arguments += ["--tensor-split", ",".join(map(str, self._shares))]
         if self._adapter:
             arguments += ["--lora", self._adapter.download()]
-        return [*arguments, *map(str, target.info.get("args", []))]
+        return arguments
 
     def _search(self, requests: Sequence[Request], params: Params) -> Iterator[Completion]:
         tokenizer, slots = self.tokenizer, self._properties["total_slots"]

@@ -7,6 +7,7 @@ from crossvet.decoding.params import Params
 from crossvet.engine.versions import VersionRange
 
 TESTED = VersionRange("9222", "9222", commit="3c585b3")  # conda-forge's builds all call themselves 1
+_WHOLE_CONTEXT = 1 << 20  # newer builds refuse -1
 
 
 def uses_mirostat(params: Params) -> bool:
@@ -15,6 +16,7 @@ def uses_mirostat(params: Params) -> bool:
 
 def neutral(params: Params) -> dict[str, Any]:
     """Left alone, the server samples at 0.8 with top-k, top-p and min-p on, and applies temperature last."""
+    penalises = params.penalises_repeats or params.presence_penalty or params.frequency_penalty
     return {
         "samplers": ["penalties", "temperature", "top_k", "top_p", "min_p"],
         "temperature": float(params.samples),
@@ -23,7 +25,7 @@ def neutral(params: Params) -> dict[str, Any]:
         "top_p": 1.0,
         "min_p": 0.0,
         "repeat_penalty": 1.0,
-        "repeat_last_n": -1,
+        "repeat_last_n": _WHOLE_CONTEXT if penalises else 0,
         "presence_penalty": 0.0,
         "frequency_penalty": 0.0,
         "mirostat": 0,
@@ -43,7 +45,9 @@ def claims(params: Params) -> dict[str, Support]:
         "top_p": native(top_p=params.top_p),
         "min_p": native(min_p=params.min_p),
         "repetition_penalty": native(repeat_penalty=params.repetition_penalty),
-        "repeat_last_n": native(repeat_last_n=params.repeat_last_n),
+        "repeat_last_n": native(
+            repeat_last_n=_WHOLE_CONTEXT if params.repeat_last_n < 0 else params.repeat_last_n
+        ),
         "presence_penalty": approximated(counts_prompt, presence_penalty=params.presence_penalty),
         "frequency_penalty": approximated(counts_prompt, frequency_penalty=params.frequency_penalty),
         "mirostat": native(mirostat=params.mirostat),

@@ -23,6 +23,10 @@ from crossvet.errors import InputError
 
 KEY_VARIABLE = "LLAMA_API_KEY"
 
+_LOG_BYTES = 1 << 20
+# Of its many warnings on loading, these are about what the model will read or write.
+_TELLING_WARNING = re.compile(r"(?im)^\S+ W (.*(?:pre-tokenizer|chat.template|unused tensor|lora).*)")
+
 _log = logging.getLogger("crossvet")
 
 
@@ -58,13 +62,22 @@ class Executable:
         return [device for device in devices if not device.startswith("BLAS")]
 
 
-def _die_with_parent() -> Callable[[], object] | None:
+def die_with_parent() -> Callable[[], object] | None:
     """So that even `kill -9` leaves no server behind."""
     if platform.system() != "Linux":
         return None
-    from crossvet.sandbox.linux import die_with_parent
+    from crossvet.sandbox import linux
 
-    return die_with_parent
+    return linux.die_with_parent
+
+
+class DoesNotFit(InputError):
+    """Not even one slot fits on the device."""
+
+
+def _relay_warnings(log: str) -> None:
+    for warning in _TELLING_WARNING.findall(log)[:3]:
+        _log.warning("llama.cpp says: %s", warning.strip())
 
 
 class OwnServer:
@@ -79,7 +92,7 @@ class OwnServer:
             if slots == 1 or not says_out_of_memory(complaint):
                 errors = re.findall(r"(?m)^\S+ E (.+)", complaint)
                 gist = "\n  ".join(errors[:3] or complaint.splitlines()[-3:])
-                raise InputError(
+                raise (DoesNotFit if says_out_of_memory(complaint) else InputError)(
                     f"llama-server did not start:\n  {gist}\nCheck the model, --context and --info."
                 )
             slots //= 2
@@ -99,12 +112,13 @@ class OwnServer:
                 stdout=log,
                 stderr=log,
                 env=os.environ | {KEY_VARIABLE: self.key},
-                preexec_fn=_die_with_parent(),
+                preexec_fn=die_with_parent(),
             )
             try:
                 while self._process.poll() is None:
                     with suppress(httpx.TransportError):
                         if client.get("/health").is_success:
+                            _relay_warnings(os.pread(log.fileno(), _LOG_BYTES, 0).decode(errors="replace"))
                             return None
                     time.sleep(0.05)
             except BaseException:

@@ -6,7 +6,8 @@ from typing import Any
 
 from crossvet.engine.http import Server
 from crossvet.engine.tokenizer import with_one_start
-from crossvet.records.rows import Message
+from crossvet.errors import InputError
+from crossvet.records.rows import Message, prefill_of
 
 
 def end_ids_of(server: Server) -> tuple[int, ...]:
@@ -29,7 +30,13 @@ class ServerTokenizer:
 
     def render_chat(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
         body = {"messages": [message.to_json() for message in messages], "chat_template_kwargs": variables}
-        return str(self._server.fetch("/apply-template", body)["prompt"])
+        text = str(self._server.fetch("/apply-template", body)["prompt"])
+        if not text.rstrip().endswith((prefill_of(messages) or "").strip()):
+            raise InputError(
+                "llama-server did not continue the template's last assistant message. "
+                "Start it without --no-prefill-assistant, or name the model's own template with --tokenizer."
+            )
+        return text
 
     def encode(self, text: str) -> list[int]:
         return with_one_start(self._tokenize(text), self._start, self._bos)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from crossvet.decoding.ledger import Support, approximated, emulated, native, unsupported
+from crossvet.decoding.ledger import Support, approximated, native, unsupported
 from crossvet.decoding.params import Params
+from crossvet.engine.common import windowless_claim
 
+_IGNORED = "releases before mid-2026 accept it and ignore it, which `crossvet probe` shows"
 _NO_GROUPS = unsupported(
     "TensorRT-LLM has no groups of beams, and its server no field for diversity; the engine's diversity "
     "rate only penalises rank, which leaves beams nearly alike"
@@ -29,7 +31,7 @@ def neutral(params: Params) -> dict[str, Any]:
 
 def claims(params: Params) -> dict[str, Support]:
     greedy = native(temperature=0.0, top_k=1)
-    counts_prompt = "TensorRT-LLM counts the prompt too"
+    counts_prompt = f"TensorRT-LLM counts the prompt too, and {_IGNORED}"
     penalty = {"repetition_penalty": params.repetition_penalty}
     supports = {
         "min_new_tokens": native(min_tokens=params.min_new_tokens),
@@ -37,9 +39,12 @@ def claims(params: Params) -> dict[str, Support]:
         "temperature": native(temperature=params.temperature) if params.samples else greedy,
         "top_k": native(top_k=max(params.top_k, 0)) if params.samples else greedy,
         "top_p": native(top_p=params.top_p),
-        "min_p": native(min_p=params.min_p),
-        "repetition_penalty": native(**penalty),
-        "repeat_last_n": approximated("TensorRT-LLM has no window, so the whole context is penalised"),
+        "min_p": approximated(_IGNORED, min_p=params.min_p),
+        "seed": approximated(_IGNORED),
+        "repetition_penalty": approximated(_IGNORED, **penalty),
+        "repeat_last_n": windowless_claim(
+            params, "TensorRT-LLM has no window, so the whole context is penalised"
+        ),
         "presence_penalty": approximated(counts_prompt, presence_penalty=params.presence_penalty),
         "frequency_penalty": approximated(counts_prompt, frequency_penalty=params.frequency_penalty),
         "no_repeat_ngram_size": unsupported("trtllm-serve has no field for it"),
@@ -48,11 +53,9 @@ def claims(params: Params) -> dict[str, Support]:
         "chat_template_kwargs": native(chat_template_kwargs=params.chat_template_kwargs),
         "reasoning_effort": native(reasoning_effort=params.reasoning_effort),
     }
-    if params.repeat_last_n == 0:
-        supports["repeat_last_n"] = emulated("no penalty is sent")
     if params.min_p and params.top_p < 1:
         supports["min_p"] = approximated(
-            "TensorRT-LLM applies it before top_p, not after", min_p=params.min_p
+            f"TensorRT-LLM applies it before top_p, not after, and {_IGNORED}", min_p=params.min_p
         )
     if params.beams:
         supports |= {
@@ -67,7 +70,7 @@ def claims(params: Params) -> dict[str, Support]:
             if params.samples
             else native("the beam search is deterministic"),
             "repetition_penalty": approximated(
-                "with beams TensorRT-LLM penalises logits, not log-probabilities", **penalty
+                f"with beams TensorRT-LLM penalises logits, not log-probabilities, and {_IGNORED}", **penalty
             ),
             "min_new_tokens": approximated(
                 "with beams TensorRT-LLM bans the end token before it normalises",

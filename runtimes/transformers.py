@@ -18,6 +18,7 @@ class TransformersRuntime:
     name = "transformers"
     tested_versions: Mapping[str, VersionRange] = {"transformers": VersionRange("5.27", "5.27")}
     can_score = True
+    resumable_info = ("device_map", "max_memory", "offload_folder", "cache_dir")
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
         *("trust_remote_code", "adapter", "gpusplit"),

@@ -12,7 +12,7 @@ from crossvet.decoding.beams import Likeliest, Query, Tokens
 from crossvet.errors import InputError
 
 from .transformers_cache import follow_beams
-from .transformers_inputs import layout_of
+from .transformers_inputs import layout_of, positions_in
 
 
 class TransformersSteps:
@@ -52,7 +52,7 @@ class TransformersSteps:
     def _inputs(self, queries: Sequence[Query]) -> dict[str, Any]:
         inputs = self._layout.inputs([each.prompt for each in queries], [each.output for each in queries])
         if "position_ids" in self._takes and not self._model.config.is_encoder_decoder:
-            inputs["position_ids"] = (inputs["attention_mask"].cumsum(dim=-1) - 1).clamp(min=0)
+            inputs["position_ids"] = positions_in(inputs["attention_mask"])
         return inputs
 
     def _forward(self, inputs: dict[str, Any], **options: Any) -> Any:

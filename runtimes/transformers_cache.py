@@ -6,6 +6,9 @@ import torch
 import transformers
 
 _SPARE_TOKENS = 64
+# When `generate` goes on from a cache, the first two spread the one new token over the whole attention mask.
+# The others keep state that the cache does not reorder.
+_CANNOT_GO_ON = ("mamba", "falcon_mamba", "rwkv", "recurrent_gemma")
 
 
 class _RoomyLayer(transformers.DynamicLayer):  # type: ignore[misc]
@@ -48,19 +51,15 @@ class _RoomyLayer(transformers.DynamicLayer):  # type: ignore[misc]
         self.keys, self.values = (room[..., :length, :] for room in self._rooms)
 
 
-def keep_rows(cache: Any, rows: list[int]) -> Any:
+def keep_rows(cache: Any, rows: list[int], model_type: str) -> Any:
     """The cache for these rows alone, which must be in ascending order.
 
-    None if `generate` cannot go on from this kind of cache, as from a state-space model's. The model then
-    reads its text again.
+    None if `generate` cannot go on from it. The model then reads its text again.
     """
-    if isinstance(cache, transformers.EncoderDecoderCache):
-        return follow_beams(cache, rows)
-    known = (_RoomyLayer, transformers.DynamicLayer, transformers.cache_utils.DynamicSlidingWindowLayer)
-    if type(cache) is not transformers.DynamicCache or any(
-        type(layer) not in known for layer in cache.layers
-    ):
+    if model_type in _CANNOT_GO_ON:
         return None
+    if type(cache) is not transformers.DynamicCache:
+        return follow_beams(cache, rows)
     cache.layers[:] = [
         _RoomyLayer(layer) if type(layer) is transformers.DynamicLayer and layer.get_seq_length() else layer
         for layer in cache.layers
@@ -70,8 +69,8 @@ def keep_rows(cache: Any, rows: list[int]) -> Any:
 
 
 def follow_beams(cache: Any, parents: list[int]) -> Any:
-    """The cache with a row for each of these, or None if it cannot be reordered."""
-    if not isinstance(cache, transformers.Cache):
+    """The cache with a row for each of these. None for a model's own kind, which may hold other state."""
+    if type(cache) not in (transformers.DynamicCache, transformers.EncoderDecoderCache):
         return None
     cache.reorder_cache(torch.tensor(parents))
     return cache

@@ -1,4 +1,4 @@
-"""Loads a transformers model and runs batches through its `generate`."""
+"""Runs batches through a transformers model's `generate`."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -11,15 +11,15 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.logits import Logits
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.beam_search import search_beams
-from crossvet.engine.common import DTYPES, choose_device, gpu_shares, precision_name
-from crossvet.engine.hub import loading
+from crossvet.engine.common import choose_device, gpu_shares
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Loaded, Request, Target
-from crossvet.errors import InputError
 
 from .transformers_beams import TransformersSteps
 from .transformers_cache import keep_rows
+from .transformers_grouping import batch_groups
 from .transformers_inputs import layout_of
+from .transformers_loading import device_of, load_adapter, load_model, precision_of
 from .transformers_logits import Penalties, SeededDraw
 from .transformers_scoring import Scorer
 
@@ -32,37 +32,17 @@ class TransformersEngine(HubEngine):
     runs_encoder_decoders = True
 
     def __init__(self, target: Target) -> None:
-        gpu_count, self._shares = torch.cuda.device_count(), gpu_shares(target)
+        gpu_count = torch.cuda.device_count()
         kind, index = choose_device(target, gpu_count)
-        if len(self._shares) > (gpu_count if kind == "cuda" else 0):
-            raise InputError(
-                f"--gpusplit names {len(self._shares)} GPUs, but fewer are in use. Leave it out."
-            )
+        self._shares = gpu_shares(target, gpu_count if kind == "cuda" else 0)
         self._device = "cpu" if kind == "cpu" else f"cuda:{index}"
         super().__init__(target)
         self._model: Any = None
 
     def load(self) -> Loaded:
-        target = self.target
-        # transformers would take the checkpoint's bfloat16, which is slower on a CPU and rounds differently.
-        dtype = DTYPES.get(target.dtype, "float32" if self._device == "cpu" else "auto")
-        options: dict[str, Any] = {"dtype": dtype, "device_map": self._device}
-        if self._shares:
-            memory = {index: int(share * 2**30) for index, share in enumerate(self._shares)}
-            options |= {"device_map": "auto", "max_memory": memory}
-        if target.quant:
-            options["quantization_config"] = _quantisation(target.quant, dtype)
-        kind = "AutoModelForSeq2SeqLM" if self.files.is_encoder_decoder else "AutoModelForCausalLM"
-        with loading(target.model, "Check that it is a model for transformers that writes text, and --info."):
-            self._model = getattr(transformers, kind).from_pretrained(
-                self.files.name,
-                revision=self.files.commit,
-                trust_remote_code=target.trust_remote_code,
-                **options | dict(target.info),
-            )
+        self._model = load_model(self.target, self.files, self._device, self._shares)
         if adapter := self.adapter_folder():
-            with loading(str(target.adapter), "Check that it is a LoRA adapter for this model."):
-                self._model.load_adapter(adapter)
+            load_adapter(self._model, str(self.target.adapter), adapter)
         # `generate` fills in whatever a call leaves out from the model's own generation_config.json.
         own = self._model.generation_config
         start = own.bos_token_id if own.decoder_start_token_id is None else own.decoder_start_token_id
@@ -70,24 +50,28 @@ class TransformersEngine(HubEngine):
             decoder_start_token_id=start if self.files.is_encoder_decoder else None
         )
         return Loaded(
-            device=str(self._model.device),
-            dtype=precision_name(target.quant, self._model.dtype),
+            device=device_of(self._model),
+            dtype=precision_of(self._model),
             versions={"transformers": transformers.__version__, "torch": str(torch.__version__)},
         )
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         params = ledger.params
         size = self.target.batch_size or DEFAULT_BATCH_SIZE
+        group = batch_groups(self._model.config, requests)
         if not params.beams:
-            return in_batches(requests, size, lambda batch: self._decode(batch, ledger))
+            return in_batches(requests, size, lambda batch: self._decode(batch, ledger), group)
         # Sampled beams draw from torch's one global generator, so each prompt needs it to itself.
         size = 1 if params.samples else max(size // params.num_beams, 1)
         # Its own search shows no token before the end.
         is_watched = not params.samples and any(request.watcher.is_needed for request in requests)
         if is_watched or "num_beams" not in ledger.arguments:
-            return in_batches(requests, size, lambda batch: self._step(batch, ledger))
+            return in_batches(requests, size, lambda batch: self._step(batch, ledger), group)
         return in_batches(
-            requests, size, lambda batch: self._search(batch, ledger), lambda request: request.max_new_tokens
+            requests,
+            size,
+            lambda batch: self._search(batch, ledger),
+            lambda request: (request.max_new_tokens, group(request)),
         )
 
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
@@ -98,7 +82,8 @@ class TransformersEngine(HubEngine):
             for request, scores in zip(batch, scorer([each.continuations for each in batch]), strict=True):
                 yield Completion(request, seconds=time.monotonic() - started, loglikelihoods=scores)
 
-        return in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, run)
+        size = self.target.batch_size or DEFAULT_BATCH_SIZE
+        return in_batches(requests, size, run, batch_groups(self._model.config, requests))
 
     @torch.inference_mode()
     def logits(self, token_ids: Sequence[int]) -> Logits:
@@ -143,9 +128,8 @@ class TransformersEngine(HubEngine):
             for request in step.ended:
                 yield Completion(request, [answers.pop(request)], time.monotonic() - started)
             if answers:
-                cache = keep_rows(
-                    output.cache, [row for row, request in enumerate(live) if request in answers]
-                )
+                rows = [row for row, request in enumerate(live) if request in answers]
+                cache = keep_rows(output.cache, rows, self._model.config.model_type)
 
     def _search(self, batch: list[Request], ledger: Ledger) -> Iterator[Completion]:
         started = time.monotonic()
@@ -175,15 +159,6 @@ class TransformersEngine(HubEngine):
         params, prompts = ledger.params, [request.token_ids for request in batch]
         steps = TransformersSteps(self._model, prompts, params.penalises_coverage)
         return search_beams(batch, params, self.vocabulary, steps)
-
-
-def _quantisation(quant: str, dtype: str) -> Any:
-    if quant == "int8":
-        return transformers.BitsAndBytesConfig(load_in_8bit=True)
-    compute_type = "float16" if dtype == "auto" else dtype
-    return transformers.BitsAndBytesConfig(
-        load_in_4bit=True, bnb_4bit_quant_type=quant, bnb_4bit_compute_dtype=compute_type
-    )
 
 
 class _UntilOneEnds:

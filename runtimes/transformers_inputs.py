@@ -9,6 +9,11 @@ from transformers.modeling_outputs import BaseModelOutput
 from crossvet.decoding.beams import Tokens
 
 
+def positions_in(mask: torch.Tensor) -> torch.Tensor:
+    """Each token's place in its row, not counting the padding before it."""
+    return (mask.cumsum(dim=-1) - 1).clamp(min=0)
+
+
 class DecoderLayout:
     """Each prompt is padded on the left, and its output follows in the same row."""
 
@@ -16,6 +21,8 @@ class DecoderLayout:
 
     def __init__(self, model: Any, prompts: Iterable[Tokens]) -> None:
         self._device = model.device
+        # Left to place the tokens itself, Qwen-VL keeps an offset for each row, even after rows have left.
+        self._gives_positions = hasattr(model.base_model, "rope_deltas")
         self.width = max(map(len, prompts))
         """The column where outputs start."""
 
@@ -29,10 +36,13 @@ class DecoderLayout:
             padding = self.start(prompt)
             ids.append([prompt[0]] * padding + [*prompt, *output])
             mask.append([0] * padding + [1] * (len(prompt) + len(output)))
-        return {
+        inputs = {
             "input_ids": torch.tensor(ids, device=self._device),
             "attention_mask": torch.tensor(mask, device=self._device),
         }
+        if self._gives_positions:
+            inputs["position_ids"] = positions_in(inputs["attention_mask"])
+        return inputs
 
 
 class EncoderDecoderLayout:

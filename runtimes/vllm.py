@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from crossvet.decoding.ledger import Ledger, Support, emulated, native
 from crossvet.decoding.params import Params
@@ -20,6 +21,7 @@ class VllmRuntime:
     name = "vllm"
     tested_versions: Mapping[str, VersionRange] = {"vllm": VersionRange("0.32", "0.32")}
     can_score = True
+    resumable_info = ("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens")
     options: Collection[str] = (
         *("revision", "tokenizer", "adapter", "dtype", "quant", "gpusplit", "context", "batch_size", "info"),
         *("device", "trust_remote_code"),
@@ -43,7 +45,10 @@ class VllmRuntime:
         require("vllm", "vllm")
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")  # it logs to stdout
-        os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")
+        if os.environ.keys().isdisjoint(("VLLM_LOGGING_LEVEL", "VLLM_CONFIGURE_LOGGING")):
+            os.environ.setdefault(
+                "VLLM_LOGGING_CONFIG_PATH", str(Path(__file__).with_name("vllm_logging.json"))
+            )
         from .vllm_engine import VllmEngine
 
         return VllmEngine(target, ledgers)
@@ -76,7 +81,8 @@ def min_p_is_misplaced(params: Params) -> bool:
 def processor_keys(params: Params) -> list[str]:
     """The keys that vLLM would get wrong, with all that must come before them.
 
-    A logits processor runs ahead of vLLM's own penalties and sampling.
+    A logits processor runs ahead of vLLM's own sampling. It runs before vLLM's own penalties in one model
+    runner and after them in the other, so it takes either all of them or none.
     """
     if params.beams:
         return []
@@ -84,5 +90,5 @@ def processor_keys(params: Params) -> list[str]:
     if params.samples and (min_p_is_misplaced(params) or not COLDEST <= params.temperature <= HOTTEST):
         return [*keys, *PENALTIES, "temperature", "top_k", "top_p", "min_p"]
     if params.repeat_last_n >= 0 and params.repetition_penalty != 1:
-        return [*keys, "repetition_penalty", "repeat_last_n"]
+        return [*keys, *PENALTIES]
     return keys

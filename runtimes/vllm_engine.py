@@ -23,11 +23,14 @@ from crossvet.engine.hub import loading
 from crossvet.engine.hub_engine import HubEngine
 from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
 from crossvet.errors import InputError
+from crossvet.machine import gpu_fraction
 from crossvet.records.rows import Failure
 
+from .checkpoints import check_adapter, check_size
 from .vllm import processor_keys
 
 _IN_FLIGHT = 1024
+_USUAL_MEMORY_SHARE = 0.92
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
 
@@ -58,6 +61,8 @@ class VllmEngine(HubEngine):
 
     def load(self) -> Loaded:
         config = self._llm.model_config
+        if self._lora:
+            self._check_adapter()
         return Loaded(
             device=current_platform.device_type,
             dtype=precision_name(config.quantization, config.dtype),
@@ -85,28 +90,52 @@ class VllmEngine(HubEngine):
 
     @cached_property
     def _llm(self) -> Any:
+        check_size(self.files)
+        folder, options = self.files.with_weights(), self._options() | dict(self.target.info)
         with loading(self.target.model, "Try a lower --context, or set VLLM_LOGGING_LEVEL=INFO to see why."):
-            return vllm.LLM(self.files.name, **self._options() | dict(self.target.info))
+            return vllm.LLM(str(folder), **options)
 
     @cached_property
     def _lora(self) -> Any:
         folder = self.adapter_folder()
         return LoRARequest("adapter", 1, folder) if folder else None
 
+    def _check_adapter(self) -> None:
+        name = str(self.target.adapter)
+        with loading(name, "Check that it is a LoRA adapter for this model."):
+            self._llm.llm_engine.add_lora(self._lora)
+            by_worker = self._llm.collective_rpc("unplaced_adapter_weights", args=(self._lora.lora_int_id,))
+        check_adapter(name, missing=(), unused=set.intersection(*map(set, by_worker)))
+
+    @property
+    def _cpu_dtype(self) -> str:
+        """Its CPU kernels for linear attention, as in Qwen3.5, take nothing but bfloat16."""
+        layers = self.files.settings("config.json").get("layer_types") or ()
+        return "bfloat16" if "linear_attention" in layers else "float32"
+
+    def _memory_share(self) -> float | None:
+        """Left alone, vLLM takes nearly all of each GPU, whoever else has been promised a part of it."""
+        share = gpu_fraction() * _USUAL_MEMORY_SHARE
+        for index, gib in enumerate(self._shares):
+            share = min(share, gib * 2**30 / current_platform.get_device_total_memory(index))
+        return share if share < _USUAL_MEMORY_SHARE else None
+
     def _options(self) -> dict[str, Any]:
         target, on_cpu = self.target, current_platform.is_cpu()
         options = {
-            "revision": self.files.commit,
-            "dtype": DTYPES.get(target.dtype, "float32" if on_cpu else "auto"),
+            "dtype": DTYPES.get(target.dtype, self._cpu_dtype if on_cpu else "auto"),
             "quantization": target.quant,
             "max_model_len": target.context or -1,  # the longest that fits
             "tensor_parallel_size": len(self._shares) or 1,
             "trust_remote_code": target.trust_remote_code,
             "skip_tokenizer_init": True,
+            "language_model_only": True,  # the parts for images would need its own tokenizer
             "generation_config": "vllm",  # not the model's
             "enforce_eager": on_cpu,
             "max_logprobs": -1,
         }
+        if not on_cpu and (share := self._memory_share()):
+            options["gpu_memory_utilization"] = share
         if any(map(processor_keys, self._params)):
             options["logits_processors"] = [f"{__package__}.vllm_logits:CrossvetLogits"]
         if on_cpu and any(params.beams for params in self._params):
@@ -115,6 +144,7 @@ class VllmEngine(HubEngine):
             rank = self.adapter.settings("adapter_config.json").get("r", 0)
             options |= {
                 "enable_lora": True,
+                "worker_extension_cls": f"{__package__}.vllm_hooks.WorkerChecks",
                 "max_lora_rank": next((n for n in _LORA_RANKS if n >= rank), rank),
             }
         return options

@@ -3,16 +3,9 @@
 # addresses where it is, even with usage reports off, unless it finds a cluster's config in $HOME.
 set -eu
 
-if [ "${1:-}" != --inside ]; then
-    if [ "$(id -u)" = 0 ]; then as_root=; else as_root=--map-root-user; fi
-    exec unshare $as_root -n sh "$0" --inside "$@"
-fi
-shift
-ip link set lo up
-
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 echo '{}' >"$scratch/ray_bootstrap_config.yaml"
 HF_HOME="${HF_HOME:-$HOME/.cache/huggingface}" HF_HUB_OFFLINE=1 HOME="$scratch" RAY_TMPDIR="$scratch" \
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9 \
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 "$@"
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 sh "$(dirname "$0")/loopback-only.sh" "$@"

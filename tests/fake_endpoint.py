@@ -1,6 +1,7 @@
 """A loopback server for the faults that a real one cannot be made to show."""
 
 import json
+import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +12,10 @@ def chat(content, finish="stop", **message):
         "model": "served",
         "choices": [{"message": {"content": content, **message}, "finish_reason": finish}],
     }
+
+
+def flags_for(url):
+    return ("--runtime", "openai", "--model", "m", "--base-url", url)
 
 
 @contextmanager
@@ -46,6 +51,11 @@ def endpoint(respond, pages=None):
 
     class Server(ThreadingHTTPServer):
         request_queue_size = 64
+
+        def handle_error(self, request, address):
+            """A run that stops leaves its other requests half sent or unread."""
+            if not isinstance(sys.exception(), ConnectionError | json.JSONDecodeError):
+                super().handle_error(request, address)
 
     requests = []
     with Server(("127.0.0.1", 0), Handler) as server:

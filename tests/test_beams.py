@@ -50,6 +50,7 @@ def assert_as_the_reference(searches, model, prompts, keys):
     "keys",
     [{"length_penalty": 1.0}, {"length_penalty": 0.0}, {"length_penalty": 2.0, "repetition_penalty": 1.3}],
 )
+@pytest.mark.slow
 def test_the_search_ends_where_that_of_transformers_does(llama, keys):
     keys, prompts = (
         {"num_beams": 3, "num_return_sequences": 3, "max_new_tokens": 40, **keys},
@@ -62,6 +63,7 @@ def test_the_search_ends_where_that_of_transformers_does(llama, keys):
 
 
 @pytest.mark.parametrize("keys", [{}, {"length_penalty": 0.0, "min_new_tokens": 3}], ids=str)
+@pytest.mark.slow
 def test_the_conformance_suites_reference_finds_the_beams_of_transformers(llama, keys):
     keys, reference = (
         {"num_beams": 3, "num_return_sequences": 3, "max_new_tokens": 20, **keys},
@@ -119,6 +121,7 @@ def test_a_group_that_is_done_counts_as_choosing_the_pad_token():
 
 @pytest.mark.parametrize("model", ["llama", "t5"])
 @pytest.mark.parametrize(("groups", "width"), [(3, 1), (2, 2)])
+@pytest.mark.slow
 def test_groups_on_other_prompts(request, model, groups, width):
     model, prompts, beams = request.getfixturevalue(model), random_prompts(4), groups * width
     keys = {"num_beams": beams, "num_return_sequences": beams, "num_beam_groups": groups}

@@ -259,6 +259,7 @@ def test_a_bad_file_is_named_and_nothing_is_written(cli, tmp_path, text, message
     assert [file.name for file in tmp_path.iterdir()] == [NAME]
 
 
+@pytest.mark.slow
 def test_real_answers_get_their_expected_grades(can_ai_code):
     result = crossvet.evaluate(
         can_ai_code / "answers.ndjson", interview=["junior-v2", "senior"], output="e.ndjson", timeout=1

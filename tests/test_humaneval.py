@@ -6,7 +6,7 @@ import pytest
 import crossvet
 from crossvet.languages import python_oracles
 from crossvet.suites.finding import load_suite
-from fake_endpoint import chat, endpoint
+from fake_endpoint import chat, endpoint, flags_for
 from helpers import read, write
 
 pytestmark = pytest.mark.usefixtures("data")
@@ -18,6 +18,7 @@ def failures(samples, suite, **options):
 
 
 @pytest.mark.parametrize(("file", "passed"), [("gpt4_final_500c_long", 140), ("Claude_Plus_custom_md", 87)])
+@pytest.mark.slow
 def test_published_samples_get_their_published_counts(cli, data, file, passed):
     # GPT-4's answer to task 129 takes close to the usual 3 s, so its verdict would depend on the machine.
     flags = ("--output", "e.ndjson", "--export", "x.jsonl", "--timeout", 1)
@@ -50,6 +51,7 @@ def test_reference_solutions_pass_as_chat_answers(name):
     assert failures(samples, name) == needs_a_package
 
 
+@pytest.mark.slow
 def test_buggy_solutions_fail(data):
     tasks = [task for file in ("python", "js") for task in read(data / f"humanevalpack/{file}.jsonl")]
     samples = [{"task_id": task["task_id"], "completion": task["buggy_solution"]} for task in tasks]
@@ -83,6 +85,7 @@ def test_a_result_that_is_right_in_another_form_passes_and_a_wrong_one_does_not(
         ("work(2)", "pass", "over 0."),
     ],
 )
+@pytest.mark.slow
 def test_a_plus_set_gives_all_the_calls_together_twelve_times_the_timeout(before, each_call, detail):
     """The task has about a thousand inputs."""
     code = f"""
@@ -142,6 +145,7 @@ def test_an_answer_may_lean_on_the_prompt_but_not_change_the_tests_helpers():
 
 @pytest.mark.parametrize("template", ["chat", "completion"])
 @pytest.mark.parametrize("name", ["humaneval", "humanevalplus", "mbppplus", "humanevalpack"])
+@pytest.mark.slow
 def test_all_four_stages(cli, name, template):
     """The endpoint stands in for a model that knows the answers and then runs on."""
     tasks = load_suite(name).questions.values()
@@ -156,7 +160,7 @@ def test_all_four_stages(cli, name, template):
 
     with endpoint(respond) as (url, _):
         result = cli(
-            *("run", "--runtime", "openai", "--model", "m", "--base-url", url, "--interview", name),
+            *("run", *flags_for(url), "--interview", name),
             *("--template", template, "--limit", 3, "--iterations", 2, "--format", "json"),
         )
     languages = ("python", "javascript") if name == "humanevalpack" else ("python",)

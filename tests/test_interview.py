@@ -213,6 +213,7 @@ def test_a_missing_engine_gives_its_install_command(cli, llama, prompts, monkeyp
     assert "pip install '.[ctranslate2]'" in result.stderr
 
 
+@pytest.mark.slow
 def test_run_takes_every_model_through_every_runtime(cli, llama, tmp_path):
     hollow = tmp_path / "hollow"
     hollow.mkdir()

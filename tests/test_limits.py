@@ -117,6 +117,7 @@ COSTLY = [
 ]
 
 
+@pytest.mark.slow
 def test_templates_that_would_run_long_or_grow_large():
     expressions = [
         *COSTLY,
@@ -277,6 +278,7 @@ def test_yaml_builds_no_object(cli):
 
 
 @pytest.mark.parametrize("language", ["python", "javascript"])
+@pytest.mark.slow
 def test_a_function_is_found_after_a_text_that_loops(language):
     """Each is long enough that to read it anew from every line would take many minutes."""
     cases = [

@@ -9,6 +9,8 @@ from chromium import EXECUTABLE, chromium
 from graded_runs import graded, stored
 from helpers import ROOT, read, unavailable, write
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = (
     '</script><!--<img src="x" onerror="console.error(1)"><script>console.error(2)</script>{{ 7 * 7 }}\u2028'
 )

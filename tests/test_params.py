@@ -158,3 +158,31 @@ def test_any_keys_are_refused_clearly_or_accounted_for_on_every_runtime(keys):
         ledger = Ledger.build(params, runtime.translate(params, Target("")))
         assert ledger.entries.keys() == params.given.keys()
         assert all(entry.sent or entry.note for entry in ledger.entries.values())
+
+
+MODELFILE = '''# mine
+FROM ./model.gguf
+TEMPLATE """{{ .Prompt }}
+PARAMETER top_k 1
+"""
+parameter temperature .3
+PARAMETER repeat_penalty\t1.05
+PARAMETER num_predict -1
+PARAMETER num_thread 4
+PARAMETER stop "<|end of turn|>"
+PARAMETER stop END
+'''
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_an_ollama_modelfile_gives_its_parameters_and_names_what_is_not_read(cli, tmp_path, newline):
+    (tmp_path / "Modelfile").write_text(MODELFILE, newline=newline)
+    result = cli("params", "./Modelfile", "--runtime", "transformers", "--format", "json")
+    values = {
+        key: entry["value"] for key, entry in json.loads(result.stdout)["ledgers"]["transformers"].items()
+    }
+    expected = {"temperature": 0.3, "repetition_penalty": 1.05, "stop": ["<|end of turn|>", "END"]}
+    assert values == expected | {"max_new_tokens": 1024, "seed": 0}
+    assert "not read: TEMPLATE (use --template), num_predict -1" in result.stderr
+    (tmp_path / "Modelfile").write_text(MODELFILE + "PARAMETER typical_p 0.9\n")
+    assert "Ollama's parameter 'typical_p'" in cli("params", "./Modelfile", status=2).stderr

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import crossvet
 from crossvet import CrossvetError, InputError, Target
-from fake_endpoint import endpoint
+from fake_endpoint import endpoint, flags_for
 from helpers import prompt_rows, read, write
 from long_runs import by_seed, lasting, saved_lines, start, wait_until
 from tiny_models import PROMPTS
@@ -27,7 +27,7 @@ SAMPLING = {"temperature": 1, "max_new_tokens": 24}
 
 
 def interview_flags(url, *more):
-    model = ("--runtime", "openai", "--model", "m", "--base-url", url, "--batch-size", IN_FLIGHT)
+    model = (*flags_for(url), "--batch-size", IN_FLIGHT)
     sampling = ("--set", "temperature=1", "--iterations", 3)
     return ("interview", "--input", "prompts.ndjson", *model, *sampling, *more)
 
@@ -42,6 +42,7 @@ def prompts(tmp_path):
     return write(tmp_path / "prompts.ndjson", prompt_rows([f"question {n}" for n in range(70)]))
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_only_the_answers_in_flight(prompts, tmp_path):
     chance = random.Random(6)
     kill_at, running = [], []
@@ -72,6 +73,7 @@ def test_twenty_kills_lose_only_the_answers_in_flight(prompts, tmp_path):
     assert len({row["answer"] for row in read(answers)}) == 210
 
 
+@pytest.mark.slow
 def test_a_killed_plan_leaves_no_process_and_ends_with_the_same_samples(llama, tmp_path):
     flags = ("run", "--model", llama, "--limit", 6, "--iterations", 3, "--batch-size", 2)
     flags += ("--set", "temperature=1", "--set", "max_new_tokens=24", "--output", "out")
@@ -93,6 +95,7 @@ def test_a_killed_plan_leaves_no_process_and_ends_with_the_same_samples(llama, t
 
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(share=st.floats(0, 1), order=st.randoms(), junk=st.sampled_from([b"", b"\0" * 40, b"\0\0\n"]))
+@pytest.mark.slow
 def test_a_journal_cut_at_any_byte_is_completed(tmp_path, share, order, junk):
     write(tmp_path / "prompts.ndjson", prompt_rows(["a", "b", "c"]))
     with endpoint(by_seed) as (url, requests):
@@ -160,19 +163,7 @@ def test_a_finished_file_is_asked_again_only_where_it_has_errors(prompts):
 def test_a_second_process_is_refused_while_the_first_is_at_work(cli, command, tmp_path):
     release = threading.Event()
     with endpoint(lambda request: release.wait() and by_seed(request)) as (url, requests):
-        flags = (
-            command,
-            "--runtime",
-            "openai",
-            "--model",
-            "m",
-            "--base-url",
-            url,
-            "--limit",
-            1,
-            "--output",
-            "out",
-        )
+        flags = (command, *flags_for(url), "--limit", 1, "--output", "out")
         first = start(*flags)
         try:
             wait_until(lambda: requests)

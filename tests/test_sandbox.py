@@ -19,7 +19,7 @@ from helpers import read, unavailable, write
 PASSING = {"python": "def twice(n): return n * 2", "javascript": "function twice(n) { return n * 2 }"}
 
 
-@pytest.fixture(autouse=True, params=["landlock", "bubblewrap"])
+@pytest.fixture(autouse=True, params=["landlock", pytest.param("bubblewrap", marks=pytest.mark.slow)])
 def tier(request, monkeypatch):
     if request.param == "bubblewrap" and not shutil.which("bwrap"):
         unavailable("bubblewrap is not installed")
@@ -135,6 +135,7 @@ def test_a_loop_or_a_crash_costs_that_answer_alone(grade, language, body, cause)
         ("javascript", "return 'x'.repeat(1e8)"),
     ],
 )
+@pytest.mark.slow
 def test_so_does_a_memory_hog(grade, language, body):
     bad, good = grade(language, function(language, body), PASSING[language], timeout=60)
     assert (bad["cause"], good["status"]) == ("memory", "PASS"), bad["checks"]

@@ -57,6 +57,7 @@ def two_runs(generator, questions, mean, loss, is_whole):
 @pytest.mark.parametrize("questions", [14, 164])
 @pytest.mark.parametrize("is_whole", [True, False])
 @pytest.mark.parametrize("loss", [0, 0.15])
+@pytest.mark.slow
 def test_verdicts_and_intervals_are_as_often_right_as_they_claim(questions, is_whole, loss):
     generator, outcomes = np.random.default_rng(5), []
     for mean in np.linspace(0.1, 0.95, 1500):

@@ -18,6 +18,7 @@ QUESTION = "Q:\n  Signature: f(n)\n  Input: i\n  Output: o\n  Checks:\n    a: {a
 
 
 @pytest.mark.parametrize(("name", "count", "fewest_checks"), [("junior", 30, 4), ("expert", 20, 8)])
+@pytest.mark.slow
 def test_the_bundled_suites_pass_their_self_test(cli, name, count, fewest_checks):
     questions = load_suite(name).questions.values()
     assert len(questions) == count

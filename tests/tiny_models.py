@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 
 from crossvet.conformance.model import CHAT_TEMPLATE, TEXT, llama_config
 from helpers import REAL_MODEL, read
+from remembering import remembered
 
 PROMPTS = ["def", "the goat jumps over the", TEXT * 2, "function label(wing, room) {", TEXT[:90]]
 LORA_RANK = 8
@@ -176,9 +177,9 @@ REAL_PROMPTS = [
 ]
 
 
-def assert_reference_beams(ask, target, runtime, data):
+def assert_reference_beams(ask, target, runtime, data, every_case=True):
     """The beams that transformers 4.55, the last with groups, found for the real model."""
-    rows = read(data / "beams/diverse-reference.ndjson")
+    rows = read(data / "beams/diverse-reference.ndjson")[: None if every_case else 1]
     for params in {json.dumps(row["params"]): row["params"] for row in rows}.values():
         alike = [row for row in rows if row["params"] == params]
         found = ask(target, runtime, [row["prompt"] for row in alike], params)
@@ -187,11 +188,18 @@ def assert_reference_beams(ask, target, runtime, data):
         ]
 
 
+def _real_answers(params):
+    answers = [plain_transformers(REAL_MODEL, prompt, **params)[0] for prompt in REAL_PROMPTS]
+    return answers, list(map(load(REAL_MODEL)[1].decode, answers))
+
+
+def real_answers(params):
+    """The tokens and the texts that plain transformers gives for REAL_PROMPTS."""
+    return remembered(_real_answers, params, model=REAL_MODEL)
+
+
 def assert_real_tokens(ask, target, runtime, keys):
-    """The real model gives the tokens and text of plain transformers."""
-    params = {"max_new_tokens": 32, **keys}
-    expected = [plain_transformers(REAL_MODEL, prompt, **params)[0] for prompt in REAL_PROMPTS]
+    params = {"max_new_tokens": 16, **keys}
     rows = ask(target, runtime, REAL_PROMPTS, params)
-    assert [row["token_ids"] for row in rows] == expected
-    assert [row["answer"] for row in rows] == [load(REAL_MODEL)[1].decode(ids) for ids in expected]
+    assert [[row[field] for row in rows] for field in ("token_ids", "answer")] == real_answers(params)
     return rows

@@ -13,6 +13,7 @@ from crossvet.decoding.params import FIRST_NAMES
 from crossvet.decoding.params_file import first_name, load_params
 from crossvet.engine.protocol import Runtime, Target
 from crossvet.engine.registry import find_runtime
+from crossvet.engine.server_errors import RefusedRepeatedly
 from crossvet.errors import CrossvetError
 from crossvet.files import StrPath
 from crossvet.interviewing.interviewer import Interviewer
@@ -201,7 +202,10 @@ class _Bench:
 
     def _run(self, prompt: Prompt, keys: dict[str, Any], count: int) -> Sequence[AnswerRow]:
         self.check_supported(keys)
-        rows = self._interviewer.answer([prompt], load_params(keys), count)
+        try:
+            rows = self._interviewer.answer([prompt], load_params(keys), count)
+        except RefusedRepeatedly as error:
+            raise _Refused(str(error)) from error
         for failure in filter(None, (row.error for row in rows)):
             raise CrossvetError(failure.message) if failure.retryable else _Refused(failure.message)
         return rows

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from crossvet.engine.protocol import Target
 
 _LISTS = ("model", "runtime", "params", "inputs", "interview", "language", "template")
-_MAKING_PROMPTS = ("template", "interview", "language", "chat", "test", "limit", "tidy")
+_MAKING_PROMPTS = ("template", "interview", "language", "chat", "test", "limit", "tidy", "system")
 
 
 def _assignments(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, object]:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from crossvet.cli.base import comma_list, debug_option, format_option, say, say_json
-from crossvet.cli.console import show
+from crossvet.cli.console import ConsoleObserver, show
 from crossvet.cli.model_flags import info_option, set_option
 
 
@@ -26,6 +26,7 @@ def params(
     from crossvet.engine.registry import all_runtimes, find_runtime
     from crossvet.report.terminal import ledger_view
 
+    ConsoleObserver()  # it shows the warnings of reading the file
     loaded, target = load_params(file, overrides), Target("", info=info)
     runtimes = [find_runtime(name) for name in comma_list(runtime)] or all_runtimes()
     ledgers = {each.name: Ledger.build(loaded, each.translate(loaded, target)) for each in runtimes}

@@ -10,6 +10,7 @@ prepare_options = options(
     click.option("--template", "--prompt", metavar="NAME|FILE", help="The prompt template.  [default: chat]"),
     click.option("--interview", metavar="A,B", help="Suites, by name or path.  [default: junior]"),
     click.option("--language", metavar="A,B", help="[default: python,javascript]"),
+    click.option("--system", metavar="TEXT", help="A system message, put before the template's messages."),
     click.option("--chat", metavar="MODEL", help="Apply this model's chat template now, giving strings."),
     click.option("--test", metavar="NAME", help="Only this question."),
     click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N questions."),

@@ -162,9 +162,13 @@ class Conformance:
             params = load_params({"temperature": 1, "max_new_tokens": 12, "seed": seed})
             return [row.answer for row in subject.exact_answers(prompts, params)]
 
-        if first := answers(7):
+        sampling = load_params({"temperature": 1, "max_new_tokens": 12})
+        claim = subject.ledger(sampling).entries["seed"]
+        if claim.status == "approximated":
+            assert not any(row.error for row in subject.exact_answers(PROMPTS, sampling))
+        elif first := answers(7):
             assert first == answers(7) != answers(8)
-            if "repeats alone" in subject.ledger(load_params({"temperature": 1})).entries["seed"].note:
+            if "repeats alone" in claim.note:
                 assert first[:2] == answers(7, PROMPTS[:2])
 
     def test_stops_span_tokens_and_match_the_output_only(
@@ -223,7 +227,7 @@ class Subject:
         if refused := ledger.having("unsupported"):
             with pytest.raises(InputError, match=next(iter(refused))):
                 self._interviewer.answer(prompts, params)
-        elif ledger.having("approximated"):
+        elif ledger.having("approximated").keys() - {"seed"}:  # any seed draws from the same distribution
             assert not any(row.error for row in self._interviewer.answer(prompts, params))
         else:
             return self._interviewer.answer(prompts, params, iterations)

@@ -53,6 +53,12 @@ class Ledger:
             )
         return cls(params, entries)
 
+    def amended(self, claims: Mapping[str, Support]) -> "Ledger":
+        rebuilt = Ledger.build(self.params, claims).entries
+        return Ledger(
+            self.params, {**self.entries, **{key: rebuilt[key] for key in rebuilt if key in claims}}
+        )
+
     @property
     def arguments(self) -> dict[str, Any]:
         """Every entry's `sent`. Engines are called with these, so the ledger cannot drift from the call."""

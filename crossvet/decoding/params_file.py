@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from crossvet.decoding.generation_config import decoding_keys, is_generation_config
+from crossvet.decoding.modelfile import is_modelfile, modelfile_keys
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.errors import InputError, suggest
 from crossvet.files import StrPath, find_file, invalid, parse_json, plain_name, read_text
@@ -22,7 +23,8 @@ def load_params(source: ParamsSource, overrides: Mapping[str, object] | None = N
         keys = source
     else:
         path = find_file(source, "crossvet_params", "params file")
-        place, keys = str(path), parse_json(read_text(path), path)
+        place, text = str(path), read_text(path)
+        keys = modelfile_keys(text, place) if is_modelfile(text) else parse_json(text, path)
         if isinstance(keys, dict) and is_generation_config(keys, path):
             keys = decoding_keys(keys, place)
     if not isinstance(keys, Mapping):

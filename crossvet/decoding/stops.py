@@ -19,16 +19,21 @@ class StopMatcher:
     """Takes an answer piece by piece. The stop that is complete first wins; none counts in reasoning."""
 
     def __init__(
-        self, params: Params, reasoning: bool = False, is_solution: Callable[[str], bool] = bool
+        self,
+        params: Params,
+        reasoning: bool = False,
+        is_solution: Callable[[str], bool] = bool,
+        prefill: str = "",
     ) -> None:
-        """`is_solution` judges a closed code block, for `stop_after_code`."""
+        """`is_solution` judges a closed code block, for `stop_after_code`. `prefill` may have opened one."""
+        self._prefill = prefill.rpartition(_CLOSE)[2]
         self._is_solution = is_solution if params.stop_after_code else None
         self._read_up_to = 0  # the end of the last closed block
         self.text = ""
         self.cut: int | None = None
         self._stop_texts = params.stop
         self._stop_tokens = params.stop_seqs
-        self._reasoning = reasoning
+        self._reasoning = reasoning or _OPEN in self._prefill
         self._since = 0  # where the text last entered or left reasoning
         self._tokens: list[int] = []
         self._token_starts: list[int] = []
@@ -85,8 +90,9 @@ class StopMatcher:
             self.cut = min((start for start in starts if start >= self._since), default=None)
 
     def _match_code(self, is_solution: Callable[[str], bool]) -> None:
-        text = self.text[: self.cut]
-        while opening := _OPENING_FENCE.search(text, max(self._since, self._read_up_to)):
+        prefill = len(self._prefill)
+        text, since = self._prefill + self.text[: self.cut], self._since and prefill + self._since
+        while opening := _OPENING_FENCE.search(text, max(since, self._read_up_to)):
             # A fence that is indented as code is part of a docstring.
             column = opening.start() - text.rfind("\n", 0, opening.start()) - 1
             indent = column if text[opening.start() - column : opening.start()].isspace() else 0
@@ -94,8 +100,8 @@ class StopMatcher:
             if not closing:
                 return
             self._read_up_to = closing.end()
-            if is_solution(text[opening.end() : closing.start()]):
-                self.cut = closing.end()
+            if closing.end() > prefill and is_solution(text[opening.end() : closing.start()]):
+                self.cut = closing.end() - prefill
                 return
 
     def _ends_with(self, tokens: tuple[int, ...]) -> bool:

@@ -35,6 +35,23 @@ def says_out_of_memory(message: str) -> bool:
     return bool(_OUT_OF_MEMORY.search(message))
 
 
+class _BatchLimit:
+    """A batch that overflows loses its work, so each failed attempt to grow doubles the wait for the next."""
+
+    def __init__(self, largest: int) -> None:
+        self.size = self._largest = largest
+        self._fitted, self._wait, self._has_grown = 0, 1, False
+
+    def fitted(self) -> None:
+        self._fitted += 1
+        if self.size < self._largest and self._fitted >= self._wait:
+            self.size, self._fitted, self._has_grown = min(2 * self.size, self._largest), 0, True
+
+    def overflowed(self, size: int) -> None:
+        self._wait *= 2 if self._has_grown else 1
+        self.size, self._fitted, self._has_grown = size // 2, 0, False
+
+
 def in_batches(
     requests: Sequence[Request],
     size: int,
@@ -43,14 +60,16 @@ def in_batches(
 ) -> Iterator[Completion]:
     """Run prompts of like length together, and never two of different groups.
 
-    The longest go first, so that a device which is too small shows it at once. The batch then halves.
+    The longest go first, so that a device which is too small shows it at once. The batch then halves,
+    and grows back as the prompts get shorter.
     """
     groups: dict[Hashable, list[Request]] = {}
     for request in sorted(requests, key=lambda request: -len(request.token_ids)):
         groups.setdefault(group(request), []).append(request)
+    limit = _BatchLimit(size)
     for waiting in groups.values():
         while waiting:
-            batch = waiting[:size]
+            batch = waiting[: limit.size]
             try:
                 for completion in run(batch):
                     waiting.remove(completion.request)
@@ -61,12 +80,13 @@ def in_batches(
             else:
                 if waiting and waiting[0] in batch:
                     raise RuntimeError("a prompt in the batch was never answered")
+                limit.fitted()
                 continue
             for request in batch:
                 request.watcher.restart()
             if len(batch) > 1:
-                size = len(batch) // 2
-                _log.info("The device is full. Going on with %d prompts at a time.", size)
+                limit.overflowed(len(batch))
+                _log.info("The device is full. Going on with %d prompts at a time.", limit.size)
             else:
                 message = (
                     "The device is too small for this prompt alone. Lower max_new_tokens, or use --quant."

@@ -7,6 +7,7 @@ from crossvet.decoding.ledger import Support, approximated, emulated, unsupporte
 from crossvet.decoding.params import Params
 from crossvet.engine.protocol import Target
 from crossvet.errors import InputError, suggest
+from crossvet.wording import counted
 
 DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 _JSON_NAMES: dict[type, str] = {str: "string", int: "integer", list: "list", dict: "object"}
@@ -29,6 +30,11 @@ def core_claims(params: Params) -> dict[str, Support]:
     }
 
 
+def windowless_claim(params: Params, note: str) -> Support:
+    """`repeat_last_n`, for an engine whose repetition penalty has no window."""
+    return emulated("no penalty is sent") if params.repeat_last_n == 0 else approximated(note)
+
+
 def encoder_decoder_refusal(model: str) -> InputError:
     return InputError(
         f"{model} is an encoder-decoder model, which crossvet does not run on this runtime. "
@@ -36,13 +42,18 @@ def encoder_decoder_refusal(model: str) -> InputError:
     )
 
 
-def gpu_shares(target: Target) -> list[float]:
+def gpu_shares(target: Target, gpu_count: int | None = None) -> list[float]:
     """`--gpusplit`: the GiB to use on each GPU."""
     if target.gpusplit is None:
         return []
     if not re.fullmatch(r"\d+(\.\d+)?(, ?\d+(\.\d+)?)*", target.gpusplit):
         raise InputError(f"--gpusplit {target.gpusplit}: give the GiB to use on each GPU, such as 20,24.")
-    return [float(share) for share in target.gpusplit.split(",")]
+    shares = [float(share) for share in target.gpusplit.split(",")]
+    if gpu_count is not None and len(shares) > gpu_count:
+        raise InputError(
+            f"--gpusplit names {counted(len(shares), 'GPU')}, but fewer are in use. Leave it out."
+        )
+    return shares
 
 
 def check_info(target: Target, runtime: str, kinds: Mapping[str, type]) -> None:

@@ -18,7 +18,10 @@ def convert_once(engine: str, files: ModelFiles, settings: object, convert: Call
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             unfinished = Path(f"{folder}.unfinished")
-            shutil.rmtree(unfinished, ignore_errors=True)
-            convert(unfinished)
-            unfinished.rename(folder)
+            shutil.rmtree(unfinished, ignore_errors=True)  # a killed conversion leaves it behind
+            try:
+                convert(unfinished)
+                unfinished.rename(folder)
+            finally:
+                shutil.rmtree(unfinished, ignore_errors=True)
     return folder

@@ -33,5 +33,6 @@ class HubEngine:
     def adapter_folder(self) -> str | None:
         if self.adapter is None:
             return None
-        self.adapter.fetch("adapter_model.*")
+        if not any(map(self.adapter.fetch, ("adapter_model.safetensors", "adapter_model.bin"))):
+            raise InputError(f"{self.adapter.name} has no adapter_model.safetensors. Copy the adapter again.")
         return str(self.adapter.folder)

@@ -156,8 +156,21 @@ class Scores(Protocol):
         """Yield each request's `loglikelihoods`, in any order."""
 
 
+@runtime_checkable
+class Amends(Protocol):
+    """An engine whose handling of a key depends on its device, its server or the prompts."""
+
+    def amend(self, requests: Sequence[Request], ledger: Ledger) -> Mapping[str, Support]:
+        """Claims that replace the runtime's for these requests. Called after `load`."""
+
+
 class Runtime(Protocol):
-    """May also have `tested_versions`: a `VersionRange` for any name in `Loaded.versions`."""
+    """May also have any of these:
+
+    - `tested_versions`: a `VersionRange` for any name in `Loaded.versions`.
+    - `resumable_info`: the keys of `--info` that an interrupted run may go on with another value of.
+    - `with_defaults(target)`: the target with what the environment adds to it, so that rows record that.
+    """
 
     name: str
     options: Collection[str]

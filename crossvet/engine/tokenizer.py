@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from crossvet.engine.hub import ModelFiles, loading, locate
+from crossvet.engine.library_warnings import transformers_warnings
 from crossvet.engine.protocol import Target, Tokenizer
 from crossvet.engine.registry import require
 from crossvet.errors import InputError, first_line
-from crossvet.records.rows import Message
+from crossvet.records.rows import Message, prefill_of
 
 _NO_LIMIT = 10**9  # transformers stands 1e30 in for a length that it does not know
 
@@ -30,13 +31,18 @@ class HubTokenizer:
         files = locate(target.tokenizer) if target.tokenizer else model
         self._name = files.name
         next_step = "Name the original model with --tokenizer."
-        with loading(f"The tokenizer of {files.name}", next_step):
+        with loading(f"The tokenizer of {files.name}", next_step), transformers_warnings():
             self._tokenizer = AutoTokenizer.from_pretrained(
-                files.folder, trust_remote_code=target.trust_remote_code
+                files.folder, trust_remote_code=target.trust_remote_code, **_mistral_options(files)
             )
+        # A multimodal model may keep its template with its image processor's settings.
+        if template := files.settings("chat_template.json").get("chat_template"):
+            self._tokenizer.chat_template = self._tokenizer.chat_template or template
         self._anchor: list[int] = self._tokenizer.encode("a", add_special_tokens=False)
-        if not self._anchor or len(self._tokenizer) <= len(self._tokenizer.added_tokens_decoder) + 1:
+        added = self._tokenizer.added_tokens_decoder
+        if not self._anchor or len(self._tokenizer) <= len(added) + 1:
             raise InputError(f"{files.name} has no tokenizer files. {next_step}")
+        self._special_ids = {token_id for token_id, token in added.items() if token.special}
         self._anchor_text = self._decode(self._anchor)
         with_specials = self._tokenizer.encode("a")
         self._start: list[int] = with_specials[: with_specials.index(self._anchor[0])]
@@ -58,10 +64,11 @@ class HubTokenizer:
                 f"{self._name} has no chat template. Use a text template, such as "
                 "--template completion-input --templateout completion-output."
             )
+        ending = "add_generation_prompt" if prefill_of(messages) is None else "continue_final_message"
         try:
             text: str = self._tokenizer.apply_chat_template(
                 [message.to_json() for message in messages],
-                **{"add_generation_prompt": True, **variables, "tokenize": False},
+                **{ending: True, **variables, "tokenize": False},
             )
         except Exception as error:  # the template is the model's, and raises what it likes
             raise InputError(
@@ -83,6 +90,9 @@ class HubTokenizer:
         # SentencePiece drops the space before a text's first word, so let another word come first.
         return self._decode([*self._anchor, *token_ids]).removeprefix(self._anchor_text)
 
+    def is_special(self, token_id: int) -> bool:
+        return token_id in self._special_ids
+
     def pieces(self, token_ids: Sequence[int]) -> list[str]:
         pieces: list[str] = self._tokenizer.convert_ids_to_tokens(list(token_ids))
         return pieces
@@ -94,6 +104,15 @@ class HubTokenizer:
     def _decode(self, token_ids: list[int]) -> str:
         text: str = self._tokenizer.decode(token_ids, clean_up_tokenization_spaces=False)
         return text
+
+
+def _mistral_options(files: ModelFiles) -> dict[str, bool]:
+    """Left alone, transformers takes another class where mistral_common is installed, as it is with vLLM.
+
+    The `tokenizer.json` beside a `tekken.json` may split words wrongly, which transformers can correct.
+    """
+    is_tekken = (files.folder / "tekken.json").exists()
+    return {"mistral_format": False, "fix_mistral_regex": True} if is_tekken else {}
 
 
 def _listed_ids(key: str, *homes: ModelFiles, default: int | None = None) -> tuple[int, ...]:

@@ -1,17 +1,20 @@
 """One prompt's way through an engine: into a request, and out as rows."""
 
+import json
+import re
 import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from crossvet import limits
 from crossvet.decoding.stops import opens_reasoning
-from crossvet.engine.protocol import Completion, Request
+from crossvet.engine.protocol import Completion, Reply, Request
 from crossvet.engine.tokenizer import feeds_an_encoder
 from crossvet.files import digest
 from crossvet.interviewing.prompts import Ask
 from crossvet.interviewing.watching import AnswerWatcher, Setting
-from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, PromptRow
+from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, Prompt, PromptRow
 
 _ANSWER_FIELDS = (GRADE_FIELDS | AnswerRow.model_fields.keys()) - PromptRow.model_fields.keys()
 
@@ -25,7 +28,7 @@ def begin_answering(asks: Iterable[Ask], setting: Setting) -> Iterator["Answerin
         else:
             text = tokenizer.render_chat(prompt, variables) if tokenizer else ""
         ids = tuple(tokenizer.encode(text)) if tokenizer else ()
-        yield from (Answering(ask, setting, ids, opens_reasoning(text)) for ask in alike)
+        yield from (Answering(ask, setting, ids, text) for ask in alike)
 
 
 def _room(setting: Setting, prompt_tokens: int) -> int:
@@ -36,14 +39,23 @@ def _room(setting: Setting, prompt_tokens: int) -> int:
     return max(setting.context - prompt_tokens, 0)
 
 
+def _was_cut(prompt: Prompt, counted_tokens: int | None) -> bool:
+    """A word takes a token at least, save in the few tokenizers that join common ones."""
+    text = prompt if isinstance(prompt, str) else " ".join(message.content for message in prompt)
+    return bool(counted_tokens and counted_tokens < 0.75 * len(re.findall(r"\w+", text)))
+
+
 class Answering:
-    def __init__(self, ask: Ask, setting: Setting, ids: tuple[int, ...], starts_in_reasoning: bool) -> None:
+    def __init__(self, ask: Ask, setting: Setting, ids: tuple[int, ...], text: str = "") -> None:
+        """`text` is the prompt as the model reads it, where that is known."""
         self._ask = ask
         self._setting = setting
         params = setting.params
         budget = min(params.max_new_tokens, _room(setting, len(ids)))
-        self._starts_in_reasoning = starts_in_reasoning
-        self._watcher = AnswerWatcher(ask, setting, budget, self._starts_in_reasoning)
+        was_trimmed = text and not text[-1].isspace()  # as some chat templates do
+        self._prefill = ask.row.prefill.rstrip() if was_trimmed else ask.row.prefill
+        self._starts_in_reasoning = opens_reasoning(text.removesuffix(self._prefill))
+        self._watcher = AnswerWatcher(ask, setting, budget, self._starts_in_reasoning, self._prefill)
         self.request = Request(ask.row.prompt, ids, budget, ask.seed(params), self._watcher)
 
     @property
@@ -61,6 +73,8 @@ class Answering:
 
     def rows(self, completion: Completion, provenance: dict[str, Any]) -> list[AnswerRow]:
         setting, ids = self._setting, self.request.token_ids
+        if completion.reply:
+            completion = self._checked(completion, completion.reply)
         common = {
             **self._inherited(),
             "format": FORMAT,
@@ -82,11 +96,26 @@ class Answering:
         self._watcher.end([fields["answer"] for fields in answers])
         rows = []
         for sample, fields in zip(self._ask.samples, answers, strict=False):
+            text = fields["answer"]
             if setting.templateout and not completion.error:
-                text = fields["answer"]
                 fields |= {"raw_answer": text, "answer": setting.templateout.wrap(self._ask.row, text)}
+            elif self._prefill and not completion.error:
+                fields |= {"raw_answer": text, "answer": self._prefill + text}
             rows.append(AnswerRow.model_validate({**common, "sample": sample, **fields}))
         return rows
+
+    def _checked(self, completion: Completion, reply: Reply) -> Completion:
+        """What a server or a program sends is not bound by the token limit, nor by the prompt."""
+        if _was_cut(self.request.prompt, reply.prompt_tokens):
+            self._setting.observer.warn(
+                "The server counted far fewer tokens than a prompt has words, so it must have cut the "
+                "prompt; see prompt_tokens in the rows. Raise its context length, and ask again with --fresh."
+            )
+        texts = [(each.text, each.reasoning) for each in (reply, *completion.runners_up)]
+        if max(len(json.dumps(each)) for each in texts) <= limits.REPLY:
+            return completion
+        message = f"The reply has over {limits.REPLY:,} characters. Check that the token limit is obeyed."
+        return Completion(self.request, seconds=completion.seconds, error=Failure(message=message))
 
     def _answers(self, completion: Completion) -> Iterator[dict[str, Any]]:
         if completion.error:

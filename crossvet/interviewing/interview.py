@@ -12,8 +12,8 @@ from crossvet.files import StrPath
 from crossvet.interviewing.interviewer import Interviewer
 from crossvet.interviewing.job import Interviewed, Job, Saving, conduct
 from crossvet.interviewing.prompts import Prompts
-from crossvet.interviewing.setup import Decoding, checked_target
-from crossvet.observer import Observer
+from crossvet.interviewing.setup import Decoding, checked_target, resumable_info
+from crossvet.observer import Observer, logs_relayed
 
 
 def interview(
@@ -53,7 +53,10 @@ def interview(
         scores=asked.are_choices,
         observer=observer,
     )
-    job = Job(adapter.name, target, asked, decoding, iterations)
+    job = Job(adapter.name, target, asked, decoding, iterations, resumable_info=resumable_info(adapter))
     saving = Saving(Path(output) if output else None, fresh=fresh)
-    with closing(Interviewer(adapter, target, [decoding.ledger], observer)) as interviewer:
+    with (
+        logs_relayed(observer),
+        closing(Interviewer(adapter, target, [decoding.ledger], observer)) as interviewer,
+    ):
         return conduct(job, interviewer, saving, stream, observer)

@@ -1,6 +1,7 @@
 """Holds one model on one runtime in this process, and puts any number of prompts to it."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import Params
 from crossvet.engine.batching import WINDOW, batched
 from crossvet.engine.beam_search import streams_beams
-from crossvet.engine.protocol import Completion, Loaded, Request, Runtime, Scores, Target
+from crossvet.engine.protocol import Amends, Completion, Loaded, Request, Runtime, Scores, Target
 from crossvet.engine.versions import tested_versions, version_warnings
 from crossvet.errors import CrossvetError, InputError, first_line
 from crossvet.files import digest
@@ -104,8 +105,12 @@ class Interviewer:
                 else "Tokens cannot stream with beams in this search. Each answer is shown as it ends."
             )
 
+        self._load()
+        if isinstance(self._engine, Amends) and not are_choices:
+            claims = self._engine.amend([each.request for each in answerings if not each.refusal], ledger)
+            brief = replace(brief, decoding=brief.decoding.amended(self._runtime.name, claims, observer))
         provenance = self._provenance(brief)
-        for answering, completion in self._complete(answerings, ledger):
+        for answering, completion in self._complete(answerings, brief.decoding.ledger):
             yield answering.rows(completion, provenance)
 
     def _complete(
@@ -155,6 +160,7 @@ class Interviewer:
         run = Run(
             id=brief.run_id,
             fingerprint=brief.fingerprint,
+            sources=dict(brief.sources),
             seed=decoding.ledger.params.seed,
             versions={"crossvet": __version__, **loaded.versions},
             device=loaded.device,

@@ -3,9 +3,9 @@
 import os
 import time
 import uuid
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -13,15 +13,13 @@ from crossvet.engine.protocol import Target
 from crossvet.errors import CrossvetError
 from crossvet.files import digest
 from crossvet.interviewing.prompts import Ask, Prompts
+from crossvet.interviewing.resuming import MAY_CHANGE, SavedRows
 from crossvet.interviewing.setup import Decoding, recorded_options
 from crossvet.observer import Observer
 from crossvet.prompting.templates import OutputTemplate
-from crossvet.records.journal import Entry, Journal, journal_at, journal_named
+from crossvet.records.journal import Difference, Entry, Journal, journal_at, journal_named
 from crossvet.records.naming import interview_stem
 from crossvet.wording import counted
-
-MAY_CHANGE = ("batch_size", "device", "gpusplit", "trust_remote_code")
-"""The options that a run may go on with another value of."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Brief:
     run_id: str = ""
     started: int = 0
     fingerprint: str = ""
+    sources: Mapping[str, str] = field(default_factory=dict)
 
 
 class Answerer(Protocol):
@@ -60,6 +59,8 @@ class Job:
     iterations: int = 1
     label: str | None = None
     """Tells apart runs that would otherwise be the same."""
+    resumable_info: Sequence[str] = ()
+    """The keys of `--info` that the job may go on with another value of."""
 
     @property
     def answers(self) -> int:
@@ -77,9 +78,9 @@ class Job:
     def asks(self) -> Iterator[Ask]:
         return self.prompts.asks(self._rounds, self.answers_each)
 
-    def fingerprint(self, identity: str) -> str:
-        """Covers all that can change an answer."""
-        options = recorded_options(self.target)
+    def fingerprint(self, identity: str, options: Mapping[str, object] | None = None) -> str:
+        """Covers all that can change an answer. Saved runs are known by it, so its recipe must not change."""
+        options = dict(recorded_options(self.target) if options is None else options)
         for option in (*MAY_CHANGE, "revision"):  # the identity has the commit that a revision names
             options.pop(option, None)
         templateout = self.prompts.templateout
@@ -88,8 +89,18 @@ class Job:
                 [self.prompts.digest, templateout.source if templateout else None, self.iterations],
                 [self.decoding.ledger.params.given, sorted(self.decoding.dropped)],
                 [self.runtime, self.label, self.target.model, identity, options],
+                *(["continues prefills"] if self.prompts.have_prefills else []),
             ]
         )
+
+    def sources(self, identity: str) -> dict[str, str]:
+        templateout = self.prompts.templateout
+        return {
+            "prompts": digest(self.prompts.digest),
+            "templateout": digest(templateout.source) if templateout else "",
+            "iterations": str(self.iterations),
+            "engine": identity,
+        }
 
 
 @dataclass(frozen=True)
@@ -114,9 +125,9 @@ class Interviewed:
 
 
 def conduct(job: Job, answerer: Answerer, saving: Saving, stream: bool, observer: Observer) -> Interviewed:
-    fingerprint = job.fingerprint(answerer.identity())
+    identity = answerer.identity()
     errors: list[str] = []
-    with _journal(job, saving, fingerprint) as journal:
+    with _journal(job, saving, SavedRows(job, identity).difference) as journal:
 
         def pending() -> Iterator[Ask]:
             return (ask for ask in job.asks() if not all(key in journal for key in ask.keys))
@@ -128,8 +139,16 @@ def conduct(job: Job, answerer: Answerer, saving: Saving, stream: bool, observer
         try:
             if count:
                 journal.begin()
-                run = (uuid.uuid4().hex[:16], int(time.time()), fingerprint)
-                brief = Brief(job.decoding, job.prompts.templateout, job.label, stream, *run)
+                brief = Brief(
+                    job.decoding,
+                    job.prompts.templateout,
+                    job.label,
+                    stream,
+                    run_id=uuid.uuid4().hex[:16],
+                    started=int(time.time()),
+                    fingerprint=job.fingerprint(identity),
+                    sources=job.sources(identity),
+                )
                 observer.begin(f"{job.runtime}, {job.decoding.name}", count * job.answers_each)
                 with closing(answerer.entries(brief, pending(), count, observer)) as answered:
                     for entries in answered:
@@ -148,11 +167,11 @@ def conduct(job: Job, answerer: Answerer, saving: Saving, stream: bool, observer
         return Interviewed(journal.path, len(journal), errors)
 
 
-def _journal(job: Job, saving: Saving, fingerprint: str) -> AbstractContextManager[Journal]:
+def _journal(job: Job, saving: Saving, difference: Difference) -> AbstractContextManager[Journal]:
     if saving.output:
-        return journal_at(saving.output, fingerprint, saving.fresh)
+        return journal_at(saving.output, difference, saving.fresh)
     prompts = job.prompts
     templateout = prompts.templateout.name if prompts.templateout else "none"
     stem = interview_stem(prompts.path, prompts.kinds, templateout, job.decoding.name, job.target.model)
     folder = saving.folder or prompts.path.parent
-    return journal_named(folder, stem, fingerprint, saving.fresh, saving.keep_finished)
+    return journal_named(folder, stem, difference, saving.fresh, saving.keep_finished)

@@ -19,7 +19,7 @@ from crossvet.observer import Observer
 from crossvet.prompting.templates import OutputTemplate
 from crossvet.records.journal import RowKey
 from crossvet.records.ndjson import read_rows, row_line
-from crossvet.records.rows import PromptRow, QuestionKey
+from crossvet.records.rows import PromptRow, QuestionKey, prefill_of
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Prompts:
         kinds: dict[object, PromptRow] = {}
         fields: set[str] = set()
         have_choices: set[bool] = set()
+        self.have_prefills = False
         content = hashlib.sha256()
         with writing(Path(gettempdir())):
             self._copy = TemporaryFile()  # noqa: SIM115 (lives as long as this object)
@@ -63,6 +64,7 @@ class Prompts:
                 content.update(line)
                 fields.update(row.text_fields)
                 have_choices.add(bool(row.choices_to_score))
+                self.have_prefills |= prefill_of(row.prompt) is not None
                 kinds.setdefault((row.question[0], row.language, row.template), row)
             self._copy.flush()
         if len(have_choices) > 1:

@@ -21,7 +21,7 @@ class Scoring(Answering):
         assert setting.tokenizer, "an engine that scores has a tokenizer"
         self._choices = ask.row.choices_to_score
         continuations = tuple(continuation_of(choice, setting.tokenizer) for choice in self._choices)
-        super().__init__(ask, setting, merged(continuations).tokens, starts_in_reasoning=False)
+        super().__init__(ask, setting, merged(continuations).tokens)
         self.request = replace(self.request, max_new_tokens=0, continuations=continuations)
 
     @property

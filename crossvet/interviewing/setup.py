@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
-from crossvet.decoding.ledger import Ledger
+from crossvet.decoding.ledger import Ledger, Support
 from crossvet.decoding.params import Params
 from crossvet.decoding.params_file import ParamsSource, first_name, load_params, params_name
 from crossvet.engine.common import DTYPES
@@ -12,6 +12,8 @@ from crossvet.errors import InputError, suggest
 from crossvet.observer import Observer
 from crossvet.records.rows import LedgerEntry
 from crossvet.records.secrets import public_address, without_secrets
+
+_ALWAYS_GIVEN = ("seed", "max_new_tokens")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Decoding:
     ledger: Ledger
     """Of the keys that are left after dropping."""
     dropped: Mapping[str, LedgerEntry]
+    strict: bool = False
 
     @classmethod
     def settle(
@@ -44,23 +47,41 @@ class Decoding:
         kept = load_params(asked, dict.fromkeys(keys))
         ledger = Ledger.build(kept, runtime.translate(kept, target))
 
-        if refused := ledger.having("unsupported") | (ledger.having("approximated") if strict else {}):
-            reasons = "".join(f"\n  {key} is {entry.status}: {entry.note}" for key, entry in refused.items())
-            flags = " ".join(f"--drop {key}" for key in refused)
-            raise InputError(
-                f"{runtime.name} cannot do what the params '{name}' say:{reasons}\n"
-                f"Choose another runtime (see `crossvet params`), or go without: {flags}"
-            )
-        for key, entry in ledger.having("approximated").items():
-            if observer:
-                observer.warn(f"{key} is approximated on {runtime.name}: {entry.note}.")
+        _refuse_inexact(runtime.name, name, ledger, strict)
+        if observer:
+            _warn_of_approximations(runtime.name, ledger.having("approximated"), observer)
         if observer and kept.num_beam_groups > 1 and not kept.diversity_penalty:
             observer.warn("With no diversity_penalty, every group finds the same beams. Set one, such as 1.")
         dropped = {
             key: LedgerEntry(value=asked.given[key], status="unsupported", sent={}, note="dropped by --drop")
             for key in keys
         }
-        return cls(name, ledger, dropped)
+        return cls(name, ledger, dropped, strict)
+
+    def amended(self, runtime: str, claims: Mapping[str, Support], observer: Observer) -> "Decoding":
+        """With what a loaded engine has to add, under the same rules as the runtime's own claims."""
+        ledger = self.ledger.amended(claims)
+        _refuse_inexact(runtime, self.name, ledger, self.strict)
+        inexact = ledger.having("approximated").items()
+        news = {key: entry for key, entry in inexact if entry != self.ledger.entries[key]}
+        _warn_of_approximations(runtime, news, observer)
+        return replace(self, ledger=ledger)
+
+
+def _refuse_inexact(runtime: str, params: str, ledger: Ledger, strict: bool) -> None:
+    if refused := ledger.having("unsupported") | (ledger.having("approximated") if strict else {}):
+        reasons = "".join(f"\n  {key} is {entry.status}: {entry.note}" for key, entry in refused.items())
+        flags = " ".join(f"--drop {key}" for key in refused if key not in _ALWAYS_GIVEN)
+        way_round = f"go without: {flags}" if flags else "leave --strict out."
+        raise InputError(
+            f"{runtime} cannot do what the params '{params}' say:{reasons}\n"
+            f"Choose another runtime (see `crossvet params`), or {way_round}"
+        )
+
+
+def _warn_of_approximations(runtime: str, entries: Mapping[str, LedgerEntry], observer: Observer) -> None:
+    for key, entry in entries.items():
+        observer.warn(f"{key} is approximated on {runtime}: {entry.note}.")
 
 
 def _scoring_ledger(runtime: Runtime, target: Target, params: Params, observer: Observer) -> Ledger:
@@ -93,6 +114,8 @@ def checked_target(runtime: Runtime, target: Target) -> Target:
     if dtype != "auto" and dtype not in DTYPES:
         raise InputError(f"Unknown --dtype {dtype}. {suggest(dtype, ['auto', *DTYPES])}")
     target = replace(target, dtype=dtype, quant=quant)
+    if with_defaults := getattr(runtime, "with_defaults", None):
+        target = with_defaults(target)
     for option, value in given_options(target).items():
         flag = "--" + option.replace("_", "-")
         if option not in runtime.options:
@@ -100,6 +123,10 @@ def checked_target(runtime: Runtime, target: Target) -> Target:
         if option in ("context", "batch_size") and isinstance(value, int) and value < 1:
             raise InputError(f"{flag} is {value}. Give 1 or more.")
     return target
+
+
+def resumable_info(runtime: Runtime) -> tuple[str, ...]:
+    return tuple(getattr(runtime, "resumable_info", ()))
 
 
 def recorded_options(target: Target) -> dict[str, object]:

@@ -39,12 +39,15 @@ class _BeamStops:
 
 
 class AnswerWatcher:
-    def __init__(self, ask: Ask, setting: Setting, budget: int, starts_in_reasoning: bool) -> None:
+    def __init__(
+        self, ask: Ask, setting: Setting, budget: int, starts_in_reasoning: bool, prefill: str = ""
+    ) -> None:
         self.is_needed = setting.params.has_stops or setting.transcript is not None
         self._ask = ask
         self._setting = setting
         self._budget = budget
         self._starts_in_reasoning = starts_in_reasoning
+        self._prefill = prefill
         self._progress = 0.0
         self._shown = 0
         self.restart()
@@ -121,7 +124,9 @@ class AnswerWatcher:
         return stopped
 
     def _matcher(self) -> StopMatcher:
-        return StopMatcher(self._setting.params, self._starts_in_reasoning, partial(_defines, self._ask.row))
+        return StopMatcher(
+            self._setting.params, self._starts_in_reasoning, partial(_defines, self._ask.row), self._prefill
+        )
 
     def _title(self, sample: int) -> str:
         return f"{self._ask.row.name}, {self._ask.row.language}" + (f", sample {sample}" if sample else "")

@@ -13,10 +13,11 @@ from crossvet.decoding.params_file import params_name
 from crossvet.engine.protocol import Runtime, Target
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import InputError
-from crossvet.interviewing.job import MAY_CHANGE, Job
-from crossvet.interviewing.setup import Decoding, checked_target
+from crossvet.interviewing.job import Job
+from crossvet.interviewing.resuming import MAY_CHANGE
+from crossvet.interviewing.setup import Decoding, checked_target, resumable_info
 from crossvet.matrix.plan import LoadedPlan, ModelEntry, RuntimeEntry, Settings
-from crossvet.matrix.prompt_sets import PromptSet, prompt_sets
+from crossvet.matrix.prompt_sets import prompt_sets
 from crossvet.matrix.selectors import Coordinates, Selectors
 from crossvet.observer import Observer
 
@@ -110,14 +111,23 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
                 scores=prompts.prompts.are_choices,
                 observer=observer,
             )
-            cell = _cell(coordinates, seat, prompts, decoding, keys.iterations)
+            job = Job(
+                seat.runtime,
+                seat.target,
+                prompts.prompts,
+                decoding,
+                keys.iterations,
+                seat.label,
+                resumable_info(adapter),
+            )
+            cell = Cell(coordinates, seat, job)
             cells.setdefault(cell.job.fingerprint(f"{seat} {decoding.name} {prompts.prompts.path}"), cell)
     selectors.check_each_was_met()
     if not cells:
         raise InputError(f"{plan.place}: the exclusions leave no cell. Remove one.")
     if len(keys.seeds) > 1 and not any(cell.job.decoding.ledger.params.samples for cell in cells.values()):
         observer.warn("Nothing in this plan samples, so its seeds will all give the same answers.")
-    named = _named(list(_told_apart(list(cells.values()))))
+    named = _named(list(_told_apart(_with_varied_info_fixed(list(cells.values())))))
     baseline = selectors.baseline([cell.coordinates for cell in named])
     return [replace(cell, is_baseline=index == baseline) for index, cell in enumerate(named)]
 
@@ -158,12 +168,24 @@ def _seat(
     return Seat(adapter.name, target, runtime.label, python, settings.gpus, settings.cpus, settings.replicas)
 
 
-def _cell(
-    coordinates: Coordinates, seat: Seat, prompts: PromptSet, decoding: Decoding, iterations: int
-) -> Cell:
-    return Cell(
-        coordinates, seat, Job(seat.runtime, seat.target, prompts.prompts, decoding, iterations, seat.label)
-    )
+def _with_varied_info_fixed(cells: Sequence[Cell]) -> list[Cell]:
+    """A setting that tells a plan's cells apart is not one that a cell may go on with another value of."""
+    seats = [seat for seat, _ in by_seat(cells)]
+
+    def is_shared(key: str, own: Seat) -> bool:
+        name = (own.runtime, own.label, own.target.model)
+        alike = (seat for seat in seats if (seat.runtime, seat.label, seat.target.model) == name)
+        return all(seat.target.info.get(key) == own.target.info.get(key) for seat in alike)
+
+    return [
+        replace(
+            cell,
+            job=replace(
+                cell.job, resumable_info=[k for k in cell.job.resumable_info if is_shared(k, cell.seat)]
+            ),
+        )
+        for cell in cells
+    ]
 
 
 def _told_apart(cells: Sequence[Cell]) -> Iterator[Cell]:

@@ -18,6 +18,7 @@ from crossvet.engine.batching import DEFAULT_BATCH_SIZE, batched
 from crossvet.errors import CrossvetError, first_line
 from crossvet.interviewing.job import Brief
 from crossvet.interviewing.prompts import Ask
+from crossvet.machine import GPU_FRACTION_VARIABLE
 from crossvet.matrix.cells import Seat
 from crossvet.matrix.model_process import ModelProcess, ProcessDied
 from crossvet.observer import Observer
@@ -55,7 +56,9 @@ class _Report(Observer):
 class _Replica:
     """Its own failures travel as values, so that what Ray raises is the loss of a worker."""
 
-    def __init__(self, seat: Seat, ledgers: Sequence[Ledger], folder: str) -> None:
+    def __init__(self, seat: Seat, ledgers: Sequence[Ledger], folder: str, gpus: float) -> None:
+        if 0 < gpus < 1:
+            os.environ[GPU_FRACTION_VARIABLE] = str(gpus)
         with suppress(OSError):  # where the node has the driver's folder, relative paths hold too
             os.chdir(folder)
         self._seat, self._ledgers = seat, ledgers
@@ -89,7 +92,7 @@ class Replicas:
             _Replica
         )
         self._seat = seat
-        self._actors = [actor.remote(seat, ledgers, str(Path.cwd())) for _ in range(count)]
+        self._actors = [actor.remote(seat, ledgers, str(Path.cwd()), gpus) for _ in range(count)]
         self._idle: list[Any] = []
         self._busy: dict[Any, _Work] = {}
         self._lost: deque[list[Ask]] = deque()

@@ -26,7 +26,8 @@ Item = TypeVar("Item")
 
 PlanSource = StrPath | Mapping[str, object]
 AXES = ("model", "runtime", "precision", "params", "template", "suite", "seed")
-_NAMES = ("title", "revision", "label", "runtime", "runtimes")
+_MAKING_PROMPTS = {"templates", "suites", "languages", "system", "chat", "test", "limit", "tidy"}
+_NAMES = ("title", "system", "revision", "label", "runtime", "runtimes")
 
 
 def _listed(value: object) -> object:
@@ -137,6 +138,7 @@ class Plan(Settings):
     inputs: Several[Text] = Field([], validation_alias=AliasChoices("inputs", "input"))
     languages: Several[Text] = Field([], validation_alias=AliasChoices("languages", "language"))
     templateout: Text | None = None
+    system: str | None = None
     chat: Text | None = None
     test: Text | None = None
     limit: Count | None = None
@@ -149,7 +151,7 @@ class Plan(Settings):
 
     @model_validator(mode="after")
     def _has_one_source_of_prompts(self) -> "Plan":
-        making = self.model_fields_set & {"templates", "suites", "languages", "chat", "test", "limit", "tidy"}
+        making = self.model_fields_set & _MAKING_PROMPTS
         if self.inputs and making:
             raise ValueError(f"'{min(making)}' makes prompts, but the inputs already have them")
         return self

@@ -44,7 +44,9 @@ def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> li
     def prepared(source: str, text: str) -> Prompts:
         template, templateout = paths(text, "templates")
         given = template if "templates" in keys.model_fields_set else None
-        asked = Asked(given, ",".join(keys.languages) or None, keys.chat, keys.test, keys.limit, keys.tidy)
+        asked = Asked(
+            given, ",".join(keys.languages) or None, keys.chat, keys.test, keys.limit, keys.tidy, keys.system
+        )
         asked.check(list(map(suite, keys.suites)))
         result = prepare_suite(suite(source), asked, None, folder)
         observer.note(result.summary)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crossvet.errors import InputError, suggest
-from crossvet.files import StrPath
+from crossvet.files import StrPath, refuse_half_characters
 from crossvet.prompting.templates import PromptTemplate
 from crossvet.records.naming import RESULTS, prepare_name
 from crossvet.records.ndjson import write_rows
-from crossvet.records.rows import CHOICE_LANGUAGE, FORMAT, LANGUAGE_TITLES, PromptRow, language_name
+from crossvet.records.rows import CHOICE_LANGUAGE, FORMAT, LANGUAGE_TITLES, Message, PromptRow, language_name
 from crossvet.suites.finding import load_suite
 from crossvet.suites.suite import MultipleChoice, Question, Suite, Task
 
@@ -46,6 +46,7 @@ class Asked:
     test: str | None = None
     limit: int | None = None
     tidy: bool = False
+    system: str | None = None
 
     def check(self, suites: Sequence[Suite]) -> None:
         """Refuses a flag that none of these suites takes."""
@@ -54,7 +55,13 @@ class Asked:
         if self.tidy and not any(suite.tidy for suite in suites):
             raise InputError("--tidy is for Winogrande alone. Leave it out.")
         languages = self.languages not in (None, [], CHOICE_LANGUAGE, [CHOICE_LANGUAGE])
-        flags = {"--template": self.template, "--language": languages, "--chat": self.chat}
+        flags = {
+            "--template": self.template,
+            "--language": languages,
+            "--chat": self.chat,
+            "--system": self.system,
+        }
+        refuse_half_characters(self.system or "", "--system")
         for flag, given in flags.items():
             if given and all(suite.is_multiple_choice for suite in suites):
                 raise InputError(f"{suites[0].name} is multiple choice, which takes no {flag}. Leave it out.")
@@ -69,6 +76,7 @@ def prepare(
     test: str | None = None,
     limit: int | None = None,
     tidy: bool = False,
+    system: str | None = None,
     output: StrPath | None = None,
     folder: StrPath | None = None,
 ) -> Prepared:
@@ -76,9 +84,10 @@ def prepare(
 
     `chat` names a model whose chat template turns each prompt into a string. `test` picks one question
     and `limit` the first few. `tidy` corrects Winogrande's slips of spacing, punctuation and case.
+    `system` is a system message to put before the template's messages.
     Without `output`, the file gets its usual name in `folder` or `results/`.
     """
-    asked = Asked(template, languages, chat, test, limit, tidy)
+    asked = Asked(template, languages, chat, test, limit, tidy, system)
     return next(prepare_each([interview], asked, output, folder))
 
 
@@ -97,6 +106,7 @@ def prepare_suite(suite: Suite, asked: Asked, output: StrPath | None, folder: St
         rows, chat = [_choice_row(question, suite) for question in chosen], None
     else:
         rows = _code_rows([each for each in questions if not isinstance(each, MultipleChoice)], suite, asked)
+        rows = rows if asked.system is None else [_with_system(row, asked.system, asked.chat) for row in rows]
         rows, chat = _with_chat_template(rows, asked.chat) if asked.chat else rows, asked.chat
     path = Path(output) if output else Path(folder or RESULTS, prepare_name(rows, chat))
     write_rows(path, rows)
@@ -151,16 +161,29 @@ def _languages(asked: str | Sequence[str] | None) -> list[str]:
     return names
 
 
+def _as_messages(row: PromptRow) -> list[Message]:
+    return [Message(role="user", content=row.prompt)] if isinstance(row.prompt, str) else row.prompt
+
+
+def _with_system(row: PromptRow, system: str, chat: str | None) -> PromptRow:
+    if isinstance(row.prompt, str) and not chat:
+        raise InputError(
+            f"--system needs chat messages, and the template {row.template} gives plain text. "
+            "Use a chat template, add --chat MODEL, or write the text into the template."
+        )
+    messages = [Message(role="system", content=system), *_as_messages(row)]
+    return PromptRow.model_validate(row.to_json() | {"prompt": messages, "system": system})
+
+
 def _with_chat_template(rows: list[PromptRow], model: str) -> list[PromptRow]:
     from crossvet.engine.hub import locate
     from crossvet.engine.protocol import Target
     from crossvet.engine.tokenizer import HubTokenizer
-    from crossvet.records.rows import Message
 
     tokenizer = HubTokenizer(Target(model), locate(model))
     rendered = []
     for row in rows:
-        messages = [Message(role="user", content=row.prompt)] if isinstance(row.prompt, str) else row.prompt
-        fields = {"prompt": tokenizer.render_chat(messages, {}), "chat": model}
+        fields = {"prompt": tokenizer.render_chat(_as_messages(row), {}), "chat": model}
+        fields |= {"assistant_prefill": row.prefill} if row.prefill else {}
         rendered.append(PromptRow.model_validate(row.to_json() | fields))
     return rendered

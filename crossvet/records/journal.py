@@ -3,10 +3,10 @@
 import glob
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from crossvet.errors import InputError
@@ -16,6 +16,8 @@ from crossvet.records.ndjson import parse_row, read_rows, row_line
 from crossvet.records.rows import AnswerRow, QuestionKey
 
 RowKey = tuple[QuestionKey, int]
+Difference = Callable[[AnswerRow], str | None]
+"""Says how a saved row's run differs from this one, or None if it is the same."""
 
 _SYNC_SECONDS = 1.0  # the most that a power cut can lose; a kill loses nothing
 
@@ -36,10 +38,10 @@ class Entry:
 class Journal:
     """Knows which answers a run already has. Rows that are errors are asked again."""
 
-    def __init__(self, path: Path, fingerprint: str, fresh: bool) -> None:
+    def __init__(self, path: Path, difference: Difference, fresh: bool) -> None:
         self.path = path
         self.partial = _partial(path)
-        self._fingerprint = fingerprint
+        self._difference = difference
         self._offsets: dict[RowKey, int] = {}
         self._size = 0
         self._synced = time.monotonic()
@@ -114,41 +116,44 @@ class Journal:
     def _finished_rows(self) -> Iterator[AnswerRow]:
         if not self.path.exists() or not self.path.stat().st_size:
             return
+        for row in self._readable_rows():
+            self._check(row, self.path)
+            if row.finish != "error":
+                yield row
+
+    def _readable_rows(self) -> Iterator[AnswerRow]:
         try:
-            for row in read_rows(self.path, AnswerRow):
-                self._check(row, self.path)
-                if row.finish != "error":
-                    yield row
+            yield from read_rows(self.path, AnswerRow)
         except InputError as error:
-            refusal = _another_run(self.path)
-            raise InputError("\n".join(dict.fromkeys(map(str, (refusal, error))))) from error
+            raise InputError(f"{_another_run(self.path)}\n{error}") from error
 
     def _check(self, row: AnswerRow, source: Path) -> None:
-        if _fingerprint(row) != self._fingerprint:
-            raise _another_run(source)
+        """An error holds no answer, so the setting that caused it may be corrected."""
+        if (row.finish != "error" or not row.run) and (difference := self._difference(row)):
+            raise _another_run(source, difference)
 
 
 @contextmanager
-def journal_at(path: Path, fingerprint: str, fresh: bool) -> Iterator[Journal]:
-    with locked(path), closing(Journal(path, fingerprint, fresh)) as journal:
+def journal_at(path: Path, difference: Difference, fresh: bool) -> Iterator[Journal]:
+    with locked(path), closing(Journal(path, difference, fresh)) as journal:
         yield journal
 
 
 @contextmanager
 def journal_named(
-    folder: Path, stem: str, fingerprint: str, fresh: bool, keep_finished: bool
+    folder: Path, stem: str, difference: Difference, fresh: bool, keep_finished: bool
 ) -> Iterator[Journal]:
     """Goes on with this run's unfinished file, or its newest finished one, or else takes an unused name."""
     pattern = f"{glob.escape(stem)}_*.ndjson"
     unfinished = [partial.with_suffix("") for partial in sorted(folder.glob(f"{pattern}.partial"))]
     finished = sorted(folder.glob(pattern), reverse=True) if keep_finished else []
-    own = [] if fresh else [path for path in unfinished + finished if _first_fingerprint(path) == fingerprint]
+    own = [] if fresh else [path for path in unfinished + finished if _is_own(path, difference)]
     for path in own:
         with ExitStack() as stack:
             if keep_finished:
                 stack.enter_context(locked(path))
             if keep_finished or try_lock(path, stack):
-                yield stack.enter_context(closing(Journal(path, fingerprint, fresh=False)))
+                yield stack.enter_context(closing(Journal(path, difference, fresh=False)))
                 return
 
     # A run that was killed before its first answer leaves a name that nobody would go on with.
@@ -158,7 +163,7 @@ def journal_named(
         for path in names:
             with ExitStack() as stack:
                 if _is_unused(path) and try_lock(path, stack) and _is_unused(path):
-                    yield stack.enter_context(closing(Journal(path, fingerprint, fresh=True)))
+                    yield stack.enter_context(closing(Journal(path, difference, fresh=True)))
                     return
 
 
@@ -180,16 +185,17 @@ def _partial_rows(partial: Path) -> Iterator[tuple[bytes, AnswerRow | None]]:
             yield line, row
 
 
-def _first_fingerprint(path: Path) -> str | None:
+def _is_own(path: Path, difference: Difference) -> bool:
+    """By its first answer, or by its last error if it has nothing else."""
+    last = None
     with suppress(InputError):
         unfinished = (row for _, row in _partial_rows(_partial(path)) if row)
-        return _fingerprint(next(unfinished, None) or next(read_rows(path, AnswerRow)))
-    return None
+        for last in chain(unfinished, read_rows(path, AnswerRow) if path.exists() else ()):
+            if last.finish != "error":
+                break
+    return last is not None and difference(last) is None
 
 
-def _fingerprint(row: AnswerRow) -> str | None:
-    return row.run.fingerprint if row.run else None
-
-
-def _another_run(path: Path) -> InputError:
-    return InputError(f"{path} holds another run. Choose another --output, or replace it with --fresh.")
+def _another_run(path: Path, difference: str | None = None) -> InputError:
+    how = f": {difference}" if difference else ""
+    return InputError(f"{path} holds another run{how}. Choose another --output, or replace it with --fresh.")

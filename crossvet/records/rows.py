@@ -1,5 +1,6 @@
 """One row type for each stage. A row keeps the fields that it was given, unknown ones too."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from math import isfinite
 from typing import Annotated, Any, Literal
@@ -73,6 +74,13 @@ class Message(Record):
 Prompt = str | list[Message]
 
 
+def prefill_of(prompt: str | Sequence[Message]) -> str | None:
+    """The text of a last assistant message, which the model is to continue."""
+    if isinstance(prompt, str) or not prompt or prompt[-1].role != "assistant":
+        return None
+    return prompt[-1].content
+
+
 class Choice(Record):
     """It is as likely as its continuation is after its context."""
 
@@ -110,6 +118,8 @@ class LedgerEntry(Record):
 class Run(Record):
     id: str | None = None
     fingerprint: str | None = None
+    sources: dict[str, str] = {}
+    """Digests of what the fingerprint covers and the rows do not show, to say why a run cannot resume."""
     started: int | None = None
     seed: int | None = None
     versions: dict[str, str] = {}
@@ -146,6 +156,14 @@ class Row(Record):
 
 class PromptRow(Row):
     prompt: Prompt
+
+    @property
+    def prefill(self) -> str:
+        """The start of the answer, where the prompt writes it. `prepare --chat` records it in a field."""
+        if not isinstance(self.prompt, str):
+            return prefill_of(self.prompt) or ""
+        recorded = self.text_fields.get("assistant_prefill", "")
+        return recorded if self.prompt.rstrip().endswith(recorded.strip()) else ""
 
     @cached_property
     def choices_to_score(self) -> list[Choice]:

@@ -1,6 +1,6 @@
-from crossvet.conformance import Conformance
+from conforming import InFull
 
 
-class TestEole(Conformance):
+class TestEole(InFull):
     runtime = "eole"
     draws = 200

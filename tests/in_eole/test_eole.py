@@ -105,4 +105,4 @@ def test_a_model_that_it_would_get_wrong_is_refused(ask, llama, keys, message):
 
 @pytest.mark.real_model
 def test_the_real_model(ask):
-    assert_real_tokens(ask, REAL_MODEL, "eole", {"max_new_tokens": 16})
+    assert_real_tokens(ask, REAL_MODEL, "eole", {})

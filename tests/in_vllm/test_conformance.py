@@ -1,10 +1,10 @@
 import pytest
 
+from conforming import InFull
 from crossvet import Target
-from crossvet.conformance import Conformance
 
 
-class TestVllm(Conformance):
+class TestVllm(InFull):
     runtime = "vllm"
 
     @pytest.fixture(scope="class")

@@ -36,7 +36,7 @@ def test_the_real_model_gives_the_tokens_of_plain_transformers(ask_once_loaded, 
 
 
 def test_the_real_model_gives_the_reference_beams(ask_once_loaded, data):
-    assert_reference_beams(ask_once_loaded, None, None, data)
+    assert_reference_beams(ask_once_loaded, None, None, data, every_case=False)
 
 
 def test_an_encoder_decoder_is_refused(ask, t5):

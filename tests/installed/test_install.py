@@ -8,7 +8,7 @@ from pathlib import Path
 
 import crossvet
 from crossvet.suites.finding import load_suite
-from fake_endpoint import chat, endpoint
+from fake_endpoint import chat, endpoint, flags_for
 from helpers import read
 
 
@@ -35,7 +35,7 @@ def test_run_grades_a_passing_and_a_failing_answer_in_each_language():
         return chat(f"```{language}\n{first.solutions[language].replace(first.signature.name, name)}\n```")
 
     with endpoint(respond) as (url, _):
-        model = ["--runtime", "openai", "--model", "m", "--base-url", url]
+        model = flags_for(url)
         bundled = ["--interview", "junior", "--template", "chat", "--params", "greedy"]
         result = command("run", *model, *bundled, "--limit", "2", "--format", "json")
     assert result.returncode == 0, result.stderr

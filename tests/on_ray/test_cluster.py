@@ -12,7 +12,7 @@ from ray.cluster_utils import Cluster
 
 import crossvet
 from crossvet import InputError
-from fake_endpoint import endpoint
+from fake_endpoint import endpoint, flags_for
 from long_runs import by_seed, lasting, saved_lines, start, wait_until
 
 
@@ -116,7 +116,7 @@ def test_grading_survives_a_node_and_a_broken_cell_fails_alone(cluster):
 
 def test_ray_local_starts_a_cluster_and_prints_only_json():
     with endpoint(by_seed) as (url, _):
-        flags = ("--runtime", "openai", "--model", "m", "--base-url", url, "--limit", 1, "--format", "json")
+        flags = (*flags_for(url), "--limit", 1, "--format", "json")
         driver = start("run", "--ray", "local", *flags)
         output, messages = driver.communicate()
     assert driver.returncode == 0, messages

@@ -91,6 +91,18 @@ def test_llama2_c_loses_its_echo_whatever_the_prompt(ask):
     assert "before it had echoed the prompt" in long["error"]["message"]
 
 
+def test_llama2_c_ends_at_the_end_token_that_it_prints_and_otherwise_at_its_limit(ask):
+    def row(written, limit):
+        source = LLAMA2_C.replace('" and so on\\n"', repr(written))
+        target = Target("model.bin", info={"profile": "llama2.c", "program": script(source)})
+        (row,) = ask(target, "command", ["Once"], {"max_new_tokens": limit})
+        return row["answer"], row["finish"]
+
+    assert row(" upon\n</s>\n a time" * 9, 99) == row(" upon\n</s>\n", 99) == (" upon", "eos")
+    assert row(" upon a time", 99) == (" upon a time", "eos")  # it stopped at BOS, which it does not print
+    assert row(" upon a time", 7) == (" upon a", "length")
+
+
 def test_a_tokenizer_gives_the_chat_template_and_an_exact_limit(ask, llama):
     messages = [{"role": "user", "content": "the goat"}]
     (row,) = ask(llama2_c(tokenizer=str(llama)), "command", [messages], {"max_new_tokens": 40})
@@ -316,4 +328,13 @@ def test_the_answer_is_found_however_the_output_is_cut(prompt, answer, ended, si
     streamed = "".join(output.add(printed[start : start + size]) for start in range(0, len(printed), size))
     output.end()
     assert (output.answer, output.has_end_marker) == (answer, ended)
+    assert answer.startswith(streamed)
+
+
+@given(TEXTS, TEXTS, st.integers(1, 9))
+def test_nothing_from_the_end_text_on_is_streamed_or_kept(answer, more, size):
+    printed, output = f"{answer}\n</s>\n{more}\n", Output(Profile.load("llama2.c"), "")
+    streamed = "".join(output.add(printed[start : start + size]) for start in range(0, len(printed), size))
+    output.end()
+    assert (output.answer, output.has_end_text) == (answer, True)
     assert answer.startswith(streamed)

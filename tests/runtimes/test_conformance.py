@@ -1,9 +1,9 @@
-from crossvet.conformance import Conformance
+from conforming import InFull
 
 
-class TestTransformers(Conformance):
+class TestTransformers(InFull):
     runtime = "transformers"
 
 
-class TestCTranslate2(Conformance):
+class TestCTranslate2(InFull):
     runtime = "ctranslate2"

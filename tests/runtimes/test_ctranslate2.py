@@ -5,7 +5,9 @@ import ctranslate2
 import pytest
 from ctranslate2.converters import TransformersConverter
 
-from crossvet import InputError, Target
+from crossvet import InputError, Target, load_params
+from crossvet.decoding.ledger import Ledger
+from crossvet.engine.registry import find_runtime
 from tiny_models import PROMPTS, TEXT, make_llama, plain_transformers
 
 SHORT = {"max_new_tokens": 12}
@@ -85,6 +87,7 @@ def test_its_own_beams_warn_and_leave_the_prompt_out(ask, llama):
 
 
 @pytest.mark.filterwarnings("ignore:.*approximated")
+@pytest.mark.slow
 def test_its_own_beams_nearly_always_end_where_those_of_transformers_do_and_crossvets_do(ask, llama):
     """With CTranslate2's default patience, many more of these differ."""
     chance, params = random.Random(0), {"num_beams": 3, "max_new_tokens": 80}
@@ -107,3 +110,30 @@ def test_cached_starts_are_given_up_before_they_fill_the_memory(ask, llama, monk
     (row,) = ask(llama, "ctranslate2", PROMPTS[1:2], params)
     assert [row["token_ids"]] == plain_transformers(llama, PROMPTS[1], **params)
     assert unloads
+
+
+@pytest.mark.parametrize("keys", [{"repetition_penalty": 1.4}, {"no_repeat_ngram_size": 2}], ids=str)
+def test_a_first_token_that_it_would_skip_makes_the_key_approximated(ask, gpt2, llama, keys):
+    def status(model, prompt, **options):
+        return ask(model, "ctranslate2", [prompt], SHORT | keys, **options)[0]["run"]["ledger"][key]["status"]
+
+    (key,) = keys
+    assert status(llama, "the goat") == status(gpt2, " the goat the goat") == "native"
+    with pytest.warns(UserWarning, match=f"{key} is approximated.*first token"):
+        assert status(gpt2, "def total") == "approximated"
+    with pytest.raises(InputError, match=f"--drop {key}"):
+        status(gpt2, "def total", strict=True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "top_k", "status"),
+    [({}, 1024, "approximated"), ({"top_k": 9000}, 1024, "approximated"), ({"top_k": 40}, 40, "native")],
+)
+def test_on_a_gpu_top_p_never_gets_more_tokens_than_its_kernel_takes(llama, keys, top_k, status):
+    params, runtime = load_params({"temperature": 0.7, "top_p": 0.9, **keys}), find_runtime("ctranslate2")
+    ledger = Ledger.build(params, runtime.translate(params, Target("")))
+    engine = runtime.open(Target(str(llama)), [ledger])
+    engine._device = "cuda"  # as if it had found one
+    named = Ledger.build(params, runtime.translate(params, Target("", device="cuda")))
+    for each in (ledger.amended(engine.amend([], ledger)), named):
+        assert (each.arguments["sampling_topk"], each.entries["top_p"].status) == (top_k, status)

@@ -29,3 +29,30 @@ def test_a_folder_takes_the_same_suffix(tmp_path):
     assert Gguf.find(f"{tmp_path}:Q4_K_M").download() == str(tmp_path / "m.q4_k_m.gguf")
     with pytest.raises(InputError, match="no such file"):
         Gguf.find("absent.gguf")
+
+
+BOTH = ["m-q4_k_m-00001-of-00002.gguf", "m-q4_k_m-00002-of-00002.gguf", "m-q4_k_m.gguf"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "file"), [("Q4_K_M", BOTH[2]), (None, BOTH[2]), (BOTH[2], BOTH[2]), (BOTH[0], BOTH[0])]
+)
+def test_a_whole_file_stands_for_its_split_twin_unless_that_is_named(ending, file):
+    assert choose("repo", BOTH, ending) == file
+
+
+@pytest.mark.parametrize(
+    ("suffix", "quant", "file", "to_make"),
+    [
+        ("", "Q4_K_M", "m.q4_k_m.gguf", None),
+        ("", "Q6_K", "m-f16.gguf", "Q6_K"),
+        (":BF16", "Q4_K_M", "m-bf16.gguf", "Q4_K_M"),
+    ],
+)
+def test_a_quantisation_is_made_only_if_it_is_absent_or_its_source_is_named(
+    tmp_path, suffix, quant, file, to_make
+):
+    for name in FILES[:6]:
+        (tmp_path / name).touch()
+    found = Gguf.find(f"{tmp_path}{suffix}", quant)
+    assert (found.download(), found.quant) == (str(tmp_path / file), to_make)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from crossvet import CrossvetError, InputError, Target
-from fake_endpoint import chat, endpoint
+from fake_endpoint import chat, endpoint, flags_for
 from helpers import prompt_rows, read, write
 
 KEY = "sk-hush-0123456789"
@@ -113,19 +113,7 @@ def test_a_request_that_fails_for_good_is_an_error_row_and_is_asked_again(cli):
     write(Path("p.ndjson"), prompt_rows(chats("a", "b", "c")))
     faults = {"a": (500, {"error": {"message": "on fire"}}), "b": (400, {"error": {"message": "too long"}})}
     with endpoint(lambda request: faults.get(said(request)) or chat("hi")) as (url, requests):
-        command = (
-            "interview",
-            "--runtime",
-            "openai",
-            "--model",
-            "m",
-            "--base-url",
-            url,
-            "--input",
-            "p.ndjson",
-            "--output",
-            "a.ndjson",
-        )
+        command = ("interview", *flags_for(url), "--input", "p.ndjson", "--output", "a.ndjson")
         assert "500 Internal Server Error: on fire" in cli(*command, status=1).stderr
         assert [row["error"] and row["error"]["retryable"] for row in read("a.ndjson")] == [True, False, None]
         assert sorted(map(said, requests)) == [*"aaaaa", "b", "c"]

@@ -6,9 +6,12 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from helpers import ROOT
 
 
+@pytest.mark.slow
 def test_the_guides_runtime_installs_and_conforms(tmp_path):
     guide = (ROOT / "docs/adding-a-runtime.md").read_text()
     (package := tmp_path / "package").mkdir()

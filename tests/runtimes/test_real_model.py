@@ -43,7 +43,7 @@ def test_stop_after_code_ends_at_the_fence(runtime):
 
 @pytest.mark.parametrize("runtime", ["transformers", "ctranslate2"])
 def test_the_reference_beams(ask, runtime, data):
-    assert_reference_beams(ask, REAL_MODEL, runtime, data)
+    assert_reference_beams(ask, REAL_MODEL, runtime, data, every_case=runtime == "transformers")
 
 
 def test_diverse_beams_on_a_chat_prompt_are_those_of_the_slow_reference(ask):

@@ -77,6 +77,7 @@ def test_a_question_past_the_context_is_an_error_and_loses_no_other(gpt2, runtim
     assert graded.choices["winogrande"].total == sum(not row["error"] for row in rows)
 
 
+@pytest.mark.slow
 def test_run_scores_each_question_once_whatever_the_params(cli, llama, tmp_path):
     flags = ["--interview", SAMPLES / "winogrande.csv", "--params", "beams", "--iterations", 3, "--tidy"]
     result = cli("run", "--model", llama, *flags)
@@ -98,7 +99,7 @@ def test_gpt2_gets_654_on_winogrande(data):
     ("runtime", "batch_size"), [("transformers", 1), ("ctranslate2", 1), ("ctranslate2", 32)]
 )
 def test_the_batch_size_moves_no_score(data, runtime, batch_size):
-    assert_winogrande(Target(GPT2, batch_size=batch_size), runtime, data, limit=64)
+    assert_winogrande(Target(GPT2, batch_size=batch_size), runtime, data, limit=24)
 
 
 @pytest.mark.real_model

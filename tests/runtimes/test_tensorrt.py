@@ -1,7 +1,8 @@
 import pytest
 
+from conforming import InBrief
 from crossvet import InputError, Target
-from crossvet.conformance import Conformance, make_model
+from crossvet.conformance import make_model
 from crossvet.engine.registry import find_runtime
 from fake_endpoint import chat, endpoint
 from trtllm_server import trtllm_serve
@@ -16,7 +17,8 @@ def served(tmp_path_factory):
         yield served
 
 
-class TestTensorRT(Conformance):
+@pytest.mark.slow
+class TestTensorRT(InBrief):
     runtime = "tensorrt-llm"
     draws = 100  # the sampler is the stand-in's, so this checks only what is sent
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from crossvet_runtimes.command_profile import Profile
 
+from conforming import InBrief
 from crossvet import Target
-from crossvet.conformance import Conformance
 from tiny_models import load, plain_transformers
 
 ARGUMENTS = ["-ctk", "f32", "-ctv", "f32", "-fa", "off", "--threads", "1"]
@@ -21,7 +21,7 @@ def tool(executable, tiny_gguf):
     return Target(str(tiny_gguf), tokenizer=str(tiny_gguf.with_name("model")), batch_size=2, info=info)
 
 
-class TestCommand(Conformance):
+class TestCommand(InBrief):
     runtime = "command"
     draws = 60  # each is a process
 

@@ -1,10 +1,10 @@
 import pytest
 
+from conforming import InBrief, InFull
 from crossvet import Target
-from crossvet.conformance import Conformance
 
 
-class TestLlamaCpp(Conformance):
+class TestLlamaCpp(InFull):
     runtime = "llamacpp"
 
     @pytest.fixture(scope="class")
@@ -13,7 +13,7 @@ class TestLlamaCpp(Conformance):
         return Target(str(tiny_gguf), dtype="fp32")
 
 
-class TestLlamaCppJoined(Conformance):
+class TestLlamaCppJoined(InBrief):
     runtime = "llamacpp"
 
     @pytest.fixture(scope="class")
@@ -23,7 +23,7 @@ class TestLlamaCppJoined(Conformance):
             yield Target("tiny", base_url=f"{url}/v1")
 
 
-class TestOpenAIAsLlamaCpp(Conformance):
+class TestOpenAIAsLlamaCpp(InBrief):
     runtime = "openai"
 
     @pytest.fixture(scope="class")

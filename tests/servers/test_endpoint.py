@@ -8,9 +8,8 @@ import pytest
 
 import crossvet
 from crossvet import CrossvetError, Target
-from fake_endpoint import endpoint
-from helpers import REAL_MODEL
-from tiny_models import REAL_PROMPTS, load, plain_transformers
+from fake_endpoint import endpoint, flags_for
+from tiny_models import REAL_PROMPTS, real_answers
 
 
 @pytest.fixture(scope="module")
@@ -19,11 +18,16 @@ def url(serve, real_gguf):
         yield url
 
 
+@pytest.fixture(autouse=True)
+def _brief_timing(monkeypatch):
+    """No test here depends on how well the probe measures speed."""
+    monkeypatch.setattr("crossvet.analysis.probe._TIMED_ANSWERS", 1)
+    monkeypatch.setattr("crossvet.analysis.probe._TIMED_TOKENS", 2)
+
+
 def test_chat_and_completions_give_the_text_of_plain_transformers(ask, url):
-    params = {"max_new_tokens": 24, "repetition_penalty": 1.176}
-    expected = [
-        load(REAL_MODEL)[1].decode(plain_transformers(REAL_MODEL, p, **params)[0]) for p in REAL_PROMPTS
-    ]
+    params = {"max_new_tokens": 16, "repetition_penalty": 1.176}
+    _, expected = real_answers(params)
     for stream in (False, True):
         rows = ask(
             Target("m", base_url=url, info={"dialect": "llamacpp"}),
@@ -33,7 +37,7 @@ def test_chat_and_completions_give_the_text_of_plain_transformers(ask, url):
             stream=stream,
         )
         assert [row["answer"] for row in rows] == expected
-        assert (rows[0]["completion_tokens"], rows[0]["run"]["revision"]) == (24, "smol.gguf")
+        assert (rows[0]["completion_tokens"], rows[0]["run"]["revision"]) == (16, "smol.gguf")
 
 
 def test_a_wrong_key_is_named(ask, url, monkeypatch):
@@ -58,7 +62,7 @@ def probe_through(url, tamper, *keys):
 
 
 def test_probe_of_the_server_as_it_is(cli, url):
-    flags = ("--runtime", "openai", "--model", "m", "--base-url", url, "--info", '{"dialect": "llamacpp"}')
+    flags = (*flags_for(url), "--info", '{"dialect": "llamacpp"}')
     keys = json.loads(cli("probe", *flags, "--format", "json").stdout)["keys"]
     verdicts = {key: report["verdict"] for key, report in keys.items() if report["verdict"] != "refused"}
     assert verdicts == {

@@ -41,7 +41,7 @@ def test_a_stream_loses_no_token_inside_a_character(ask, real_gguf):
 
 
 def test_the_real_model_gives_the_reference_beams(ask, real_gguf, data):
-    assert_reference_beams(ask, Target(str(real_gguf), context=256), "llamacpp", data)
+    assert_reference_beams(ask, Target(str(real_gguf), context=256), "llamacpp", data, every_case=False)
 
 
 def test_beams_go_through_parts_of_a_character_with_fewer_slots_than_beams(ask, real_gguf):

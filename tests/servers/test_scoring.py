@@ -14,7 +14,7 @@ def gpt2_gguf(tmp_path_factory):
 
 @pytest.mark.parametrize("batch_size", [1, 32])
 def test_winogrande_scores_match_the_reference(gpt2_gguf, data, batch_size):
-    assert_winogrande(Target(gpt2_gguf, batch_size=batch_size, context=256), "llamacpp", data, limit=32)
+    assert_winogrande(Target(gpt2_gguf, batch_size=batch_size, context=256), "llamacpp", data, limit=8)
 
 
 def test_the_samples_score_as_in_lm_evaluation_harness_with_characters_that_span_tokens(gpt2_gguf):

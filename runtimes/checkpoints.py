@@ -1,0 +1,96 @@
+"""Checks that a checkpoint holds its model's weights. Engines fill a gap with random ones, and go on."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from crossvet.engine.hub import ModelFiles
+from crossvet.errors import InputError
+from crossvet.wording import counted
+
+# No image or sound is ever sent, and no token is drafted, so these parts never run.
+_UNUSED_PART = re.compile(r"(^|[._])(vision|visual|audio|multi_modal|mm|mtp)[._]")
+_SAVE_AGAIN = "Save the whole model again with save_pretrained, or correct its config.json."
+
+_log = logging.getLogger("crossvet")
+
+
+def text_model_class(files: ModelFiles) -> Any:
+    """The `Auto` class that writes text. Some multimodal models, such as Mistral 3, have no causal LM."""
+    import transformers
+    from transformers.models.auto import modeling_auto as known
+
+    if files.is_encoder_decoder:
+        return transformers.AutoModelForSeq2SeqLM
+    kind = files.settings("config.json").get("model_type")
+    is_causal = kind in known.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    if not is_causal and kind in known.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+def check_loaded(model: str, report: Mapping[str, Any]) -> None:
+    """`report` is what transformers gives for `output_loading_info`."""
+    missing = _for_text([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
+    unused = _for_text(report["unexpected_keys"])
+    if missing:
+        instead = f" It has {_some(unused)} that the model does not know." if unused else ""
+        raise InputError(f"{model} lacks {_some(missing)}, which would be random.{instead} {_SAVE_AGAIN}")
+    if unused:
+        _log.warning("%s has %s that its config.json leaves unused.", model, _some(unused))
+
+
+def check_adapter(adapter: str, missing: Iterable[str], unused: Iterable[str]) -> None:
+    problems = [
+        f"{verb} {_some(names)}{rest}"
+        for verb, names, rest in (
+            ("has", _for_text(unused), " that the model has no place for"),
+            ("lacks", _for_text(missing), " that its adapter_config.json calls for"),
+        )
+        if names
+    ]
+    if problems:
+        raise InputError(
+            f"The adapter {adapter} did not load: it {' and '.join(problems)}. "
+            "Check that it was trained on this model, and saved with save_pretrained."
+        )
+
+
+def check_size(files: ModelFiles) -> None:
+    """For an engine with a loader of its own, which may know the weights by other names than transformers.
+
+    It reads no weights. A checkpoint that is quantised, or that transformers does not know, is left alone.
+    """
+    import torch
+    import transformers
+    from transformers.modeling_utils import load_state_dict
+
+    settings, folder = files.settings("config.json"), files.with_weights()
+    shards = sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    is_quantised = "quantization_config" in settings or any(folder.glob("*quant*.json"))
+    if not shards or is_quantised or "auto_map" in settings:
+        return
+    try:
+        with torch.device("meta"):
+            model = text_model_class(files).from_config(transformers.AutoConfig.from_pretrained(folder))
+        stored = {
+            name: each for shard in shards for name, each in load_state_dict(str(shard), "meta").items()
+        }
+    except Exception:  # the engine's own error, if it has one, says more
+        _log.debug("transformers could not check %s", files.name, exc_info=True)
+        return
+    needed = dict(model.named_parameters())
+    has, needs = (sum(each[name].numel() for name in _for_text(each)) for each in (stored, needed))
+    if has < needs:
+        absent = _for_text(needed.keys() - stored.keys())
+        example = f", such as {absent[0]}" if 0 < len(absent) < len(needed) / 2 else ""
+        raise InputError(f"{files.name} lacks {needs - has:,} of its parameters{example}. {_SAVE_AGAIN}")
+
+
+def _for_text(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if not _UNUSED_PART.search(name))
+
+
+def _some(names: Collection[str]) -> str:
+    return f"{counted(len(names), 'weight')} ({min(names)}{' and others' * (len(names) > 1)})"

@@ -1,0 +1,124 @@
+"""Reads the OpenAI API's replies. Whatever is not plainly an answer is an error, and is never graded."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from crossvet import limits
+from crossvet.engine.protocol import Reply, Request
+from crossvet.engine.server_errors import RequestFailed
+from crossvet.records.rows import prefill_of
+
+_ENDED = (
+    *("stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed", "finished"),
+    *("tool_calls", "tool_use", "function_call", "refusal"),
+)
+_REACHED_LIMIT = (
+    *("length", "max_tokens", "max_output_tokens", "max_length", "model_length", "token_limit"),
+    "model_context_window_exceeded",
+)
+_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "sensitive")
+_MISCOUNT = 2  # servers differ on whether the first and last tokens count
+_MOST_TOKENS = 2**31
+_LONGEST_NAME = 200
+
+_log = logging.getLogger("crossvet")
+
+
+def read_beams(document: Any, request: Request, count: int) -> list[Reply]:
+    choices = sorted(document["choices"], key=lambda choice: choice["index"])
+    if len(choices) != count:
+        raise ValueError(f"it has {len(choices)} of the {count} beams asked for")
+    usage = {**_usage(document), "completion_tokens": None}  # the server counts them together
+    return [read_reply(iter([{**document, "usage": usage, "choices": [each]}]), request) for each in choices]
+
+
+def read_reply(documents: Iterator[Any], request: Request) -> Reply:
+    """A whole reply reads as a stream of one event. Leaving a stream early ends its generation."""
+    request.watcher.restart()
+    echo = _Echo(prefill_of(request.prompt) or "")
+    text, reasoning, finish, model, has_message = "", "", None, None, False
+    usage: dict[str, Any] = {}
+    for document in documents:
+        usage = _usage(document) or usage
+        if isinstance(name := document.get("model"), str) and name:
+            model = name[:_LONGEST_NAME]
+        for choice in (document.get("choices") or [])[:1]:
+            part = choice.get("message") or choice.get("delta") or {}
+            has_message |= bool(part) or "delta" in choice or choice.get("text") is not None
+            written, thought = _texts(part, choice)
+            finish = choice.get("finish_reason") or ("stop" if "message" in choice and written else finish)
+            text += (piece := echo.without(written, is_last=bool(finish)))
+            reasoning += thought
+            is_endless = len(text) + len(reasoning) > limits.REPLY  # which makes it an error row
+            if is_endless or (piece and request.watcher.text(piece) and not finish):
+                return Reply(text, reasoning=reasoning or None, served_model=model)
+    reply = Reply(text, _reached_limit(finish, has_message), reasoning or None, served_model=model)
+    return _with_counts(reply, usage, request.max_new_tokens)
+
+
+class _Echo:
+    """llama-server starts its reply with the assistant message that it continues. Other servers do not."""
+
+    def __init__(self, prefill: str) -> None:
+        self._prefill = prefill if prefill.strip() else ""
+        self._held = ""
+
+    def without(self, piece: str, is_last: bool) -> str:
+        if not self._prefill:
+            return piece
+        self._held += piece
+        if self._prefill.startswith(self._held) and self._held != self._prefill and not is_last:
+            return ""
+        prefill, self._prefill = self._prefill, ""
+        return self._held.removeprefix(prefill)
+
+
+def _texts(part: Any, choice: Any) -> tuple[str, str]:
+    """The answer's text and the reasoning's."""
+    written = part.get("content") or choice.get("text") or ""
+    if isinstance(written, list):
+        written = "".join(each.get("text", "") for each in written)
+    thought = part.get("reasoning_content") or part.get("reasoning") or ""
+    if not isinstance(written, str) or not isinstance(thought, str):
+        raise TypeError("its content is not text")
+    return written, thought
+
+
+def _reached_limit(finish: object, has_message: bool) -> bool:
+    reason = str(finish).lower()
+    if reason.startswith(_FILTERED):
+        raise RequestFailed("The server's content filter cut the answer off. Reword the prompt.", False)
+    if reason in _REACHED_LIMIT:
+        return True
+    if reason not in _ENDED:
+        raise ValueError("it broke off before the answer's end" + (f", with '{finish}'" if finish else ""))
+    if not has_message:
+        raise ValueError("it has no message")
+    return False
+
+
+def _with_counts(reply: Reply, usage: dict[str, Any], limit: int) -> Reply:
+    read, written = (_count(usage.get(name)) for name in ("prompt_tokens", "completion_tokens"))
+    if written is not None and written > limit + _MISCOUNT:
+        _log.warning(
+            "The server wrote more tokens than max_new_tokens allows. It may know the limit by another name: "
+            'set "limit_field" in --info to max_tokens or max_completion_tokens.'
+        )
+    # Some servers say "stop" when they reach the limit.
+    used_it_all = written is not None and limit <= written <= limit + _MISCOUNT
+    return replace(
+        reply, reached_limit=reply.reached_limit or used_it_all, prompt_tokens=read, completion_tokens=written
+    )
+
+
+def _usage(document: Any) -> dict[str, Any]:
+    usage = document.get("usage")
+    return usage if isinstance(usage, dict) else {}
+
+
+def _count(value: object) -> int | None:
+    """None for what is no count, such as the -1 of a server that does not know."""
+    digits = str(value).removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 20 and int(digits) < _MOST_TOKENS else None
