@@ -1,6 +1,8 @@
 """Real processes, really killed."""
 
+import itertools
 import json
+import os
 import random
 import resource
 import signal
@@ -45,21 +47,23 @@ def prompts(tmp_path):
 @pytest.mark.slow
 def test_twenty_kills_lose_only_the_answers_in_flight(prompts, tmp_path):
     chance = random.Random(6)
-    kill_at, running = [], []
+    signals = [signal.SIGKILL, signal.SIGKILL, signal.SIGINT]
+    # Each process has its own key, since a dead one's requests can arrive after the next has started.
+    kills = {f"key-of-run-{n}": (chance.randint(1, 9), chance.choice(signals)) for n in range(20)}
+    counts, running = {key: itertools.count(1) for key in kills}, {}
 
     def respond(request):
-        if kill_at and len(requests) >= kill_at[0]:
-            running[-1].send_signal(chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
-            kill_at.clear()
+        key = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if key in kills and next(counts[key]) == kills[key][0]:
+            running[key].send_signal(kills[key][1])
         time.sleep(0.005)
         return by_seed(request)
 
     with endpoint(respond) as (url, requests):
-        for _ in range(20):
-            kill_at.append(len(requests) + chance.randint(1, 9))
-            running.append(start(*interview_flags(url)))
-            assert "Traceback" not in running[-1].communicate()[1]
-            assert running[-1].returncode != 0
+        for key in kills:
+            running[key] = start(*interview_flags(url), env=os.environ | {"OPENAI_API_KEY": key})
+            assert "Traceback" not in running[key].communicate()[1]
+            assert running[key].returncode != 0
         last = start(*interview_flags(url))
         assert "already has" in last.communicate()[1]
         assert 210 < len(requests) <= 210 + 20 * IN_FLIGHT
