@@ -35,6 +35,10 @@ def says_out_of_memory(message: str) -> bool:
     return bool(_OUT_OF_MEMORY.search(message))
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or says_out_of_memory(str(error))
+
+
 class _BatchLimit:
     """A batch that overflows loses its work, so each failed attempt to grow doubles the wait for the next."""
 
@@ -75,7 +79,7 @@ def in_batches(
                     waiting.remove(completion.request)
                     yield completion
             except (MemoryError, RuntimeError) as error:
-                if not isinstance(error, MemoryError) and not says_out_of_memory(str(error)):
+                if not is_out_of_memory(error):
                     raise
             else:
                 if waiting and waiting[0] in batch:

@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from crossvet.engine.batching import says_out_of_memory
+from crossvet.engine.batching import is_out_of_memory
 from crossvet.errors import CrossvetError, InputError, first_line
 from crossvet.files import digest, parse_json, read_text
 
@@ -220,6 +220,6 @@ def loading(model: str, next_step: str) -> Iterator[None]:
     except CrossvetError:
         raise
     except Exception as error:
-        if isinstance(error, MemoryError) or says_out_of_memory(str(error)):
+        if is_out_of_memory(error):
             next_step = _TOO_LARGE
         raise InputError(f"{model} could not be loaded: {first_line(error)}. {next_step}") from error
