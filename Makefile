@@ -10,8 +10,8 @@ INSTALLED := .venv/installed-$(firstword $(shell echo '$(TORCH)' | cksum))
 INSTALL := install --quiet --no-compile
 # pip shows setuptools' advice to packagers even when it is told to be quiet.
 QUIETLY := PYTHONWARNINGS=ignore
-USUAL_IMPORTS := import crossvet.cli.main, crossvet.analysis.compare, crossvet_runtimes.ctranslate2_engine, \
-	crossvet_runtimes.transformers_engine, transformers.models.llama.modeling_llama
+USUAL_IMPORTS := import crossvet.cli.main, crossvet.stages.compare.compare, crossvet_runtimes.ctranslate2.engine, \
+	crossvet_runtimes.transformers.engine, transformers.models.llama.modeling_llama
 unexport PYTHONDONTWRITEBYTECODE
 # Lets another environment import what .venv has.
 borrow = $(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
@@ -19,7 +19,8 @@ borrow = $(BIN)/python -c 'import site; print(f"import site; site.addsitedir({si
 # Two jobs of one thread finish sooner than one of two, and threads that share a core spend it waiting.
 ONE_THREAD := OMP_NUM_THREADS=1 LLAMA_ARG_THREADS=1
 PYTEST := -m pytest --quiet --durations=10
-ELSEWHERE := $(addprefix --ignore tests/,installed servers on_ray on_gpu in_vllm in_eole with_ollama)
+ELSEWHERE := $(addprefix --ignore tests/,installed plans/on_ray runtimes/on_gpu runtimes/vllm/in_vllm \
+	runtimes/eole/in_eole runtimes/llamacpp/with_server runtimes/openai/with_ollama)
 # The longest come first, so that `make -j2` keeps both jobs busy to the end.
 RUNTIME_TESTS := test-real-models test-vllm test-llamacpp test-docs test-ray test-eole test-ollama
 
@@ -46,30 +47,30 @@ test-installed: install
 test-runtimes: $(RUNTIME_TESTS)
 
 test-real-models: install
-	$(ONE_THREAD) $(BIN)/python $(PYTEST) -m real_model tests/runtimes
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) $(ELSEWHERE) -m real_model tests/runtimes
 
 test-docs: install
 	$(ONE_THREAD) $(BIN)/python $(PYTEST) -m real_model tests/test_docs.py
 
 test-llamacpp: install .venv-llamacpp/bin/llama-server
-	$(ONE_THREAD) $(BIN)/python $(PYTEST) tests/servers
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) tests/runtimes/llamacpp/with_server
 
 test-ollama: install .venv-ollama/bin/ollama
-	$(ONE_THREAD) sh scripts/loopback-only.sh $(BIN)/python $(PYTEST) tests/with_ollama
+	$(ONE_THREAD) sh scripts/loopback-only.sh $(BIN)/python $(PYTEST) tests/runtimes/openai/with_ollama
 
 test-ray: install $(BIN)/ray
-	$(ONE_THREAD) sh scripts/with-ray.sh $(BIN)/python $(PYTEST) tests/on_ray
+	$(ONE_THREAD) sh scripts/with-ray.sh $(BIN)/python $(PYTEST) tests/plans/on_ray
 
 test-vllm: .venv-vllm/installed
-	$(ONE_THREAD) .venv-vllm/bin/python $(PYTEST) tests/in_vllm
+	$(ONE_THREAD) .venv-vllm/bin/python $(PYTEST) tests/runtimes/vllm/in_vllm
 
 test-eole: .venv-eole/installed
-	$(ONE_THREAD) .venv-eole/bin/python $(PYTEST) -W ignore::DeprecationWarning tests/in_eole
+	$(ONE_THREAD) .venv-eole/bin/python $(PYTEST) -W ignore::DeprecationWarning tests/runtimes/eole/in_eole
 
 # It installs and fetches nothing. For vLLM, name an environment that has it: make test-gpu GPU_PYTHON=...
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 test-gpu:
-	HF_HUB_OFFLINE=1 $(GPU_PYTHON) $(PYTEST) tests/on_gpu
+	HF_HUB_OFFLINE=1 $(GPU_PYTHON) $(PYTEST) tests/runtimes/on_gpu
 
 lint: install
 	$(BIN)/ruff check .
@@ -82,7 +83,7 @@ docs: install
 	$(BIN)/cog -r docs/*.md
 
 surface: install
-	$(BIN)/python tests/released_surface.py
+	$(BIN)/python tests/support/released_surface.py
 
 # torch and what it brings for a GPU are left out, since TORCH chooses them.
 lock: install

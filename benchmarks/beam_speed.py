@@ -12,10 +12,10 @@ import transformers
 
 import crossvet
 from crossvet.engine.registry import find_runtime
-from crossvet.interviewing.interviewer import Interviewer
 from crossvet.observer import Observer
 from crossvet.records.ndjson import read_rows
 from crossvet.records.rows import PromptRow
+from crossvet.stages.interview.interviewer import Interviewer
 
 DECODER, ENCODER_DECODER = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 WIDTH = 4
@@ -60,7 +60,7 @@ def best_seconds(model: str, prompts: list[str], tokens: int, rounds: int) -> di
             found[name] = work()
             seconds[name] = min(seconds[name], time.process_time() - started)
     if found["Plain"] != found["own"]:
-        sys.exit(f"The two searches found different beams on {model}. Run tests/test_beams.py.")
+        sys.exit(f"The two searches found different beams on {model}. Run tests/decoding/test_beams.py.")
     return seconds
 
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import crossvet
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 MODEL = "openai-community/gpt2"
 
 

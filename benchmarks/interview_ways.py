@@ -38,7 +38,7 @@ def transformers_directly(prompts: Path, batched: bool) -> Work:
 
 def ctranslate2_directly(prompts: Path) -> Work:
     import ctranslate2
-    from crossvet_runtimes.ctranslate2_conversion import converted
+    from crossvet_runtimes.ctranslate2.conversion import converted
 
     from crossvet.engine.hub import locate
 
@@ -59,7 +59,7 @@ def vllm_directly(prompts: Path) -> Work:
 
 def llamacpp_directly(prompts: Path, gguf: str) -> Work:
     import httpx
-    from crossvet_runtimes.llamacpp_server import Executable, OwnServer
+    from crossvet_runtimes.llamacpp.server import Executable, OwnServer
 
     arguments = ["-m", gguf, "-ctk", "f32", "-ctv", "f32", "-fa", "off", "--cache-ram", "0"]
     server = OwnServer(Executable.find(None), arguments, 8, NEW_TOKENS + 2048)

@@ -11,21 +11,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from crossvet.analysis.compare import compare
-    from crossvet.analysis.diff import diff
-    from crossvet.analysis.gate import regressions
-    from crossvet.analysis.probe import probe
     from crossvet.decoding.params import Params
     from crossvet.decoding.params_file import load_params
     from crossvet.engine.protocol import Target
     from crossvet.errors import CrossvetError, InputError
-    from crossvet.grading.evaluate import evaluate
-    from crossvet.grading.selftest import check
-    from crossvet.interviewing.interview import interview
-    from crossvet.matrix.run import run
     from crossvet.observer import Observer
-    from crossvet.prompting.prepare import prepare
-    from crossvet.report.formats import render
+    from crossvet.plans.run import run
+    from crossvet.stages.compare.compare import compare
+    from crossvet.stages.compare.diff.diff import diff
+    from crossvet.stages.compare.gate import regressions
+    from crossvet.stages.compare.report.formats import render
+    from crossvet.stages.evaluate.evaluate import evaluate
+    from crossvet.stages.interview.interview import interview
+    from crossvet.stages.prepare.prepare import prepare
+    from crossvet.tools.check import check
+    from crossvet.tools.probe import probe
 
 __version__ = "0.1.0"
 __all__ = [
@@ -55,17 +55,17 @@ _MODULES = {
     "Observer": "observer",
     "Params": "decoding.params",
     "Target": "engine.protocol",
-    "check": "grading.selftest",
-    "compare": "analysis.compare",
-    "diff": "analysis.diff",
-    "evaluate": "grading.evaluate",
-    "interview": "interviewing.interview",
+    "check": "tools.check",
+    "compare": "stages.compare.compare",
+    "diff": "stages.compare.diff.diff",
+    "evaluate": "stages.evaluate.evaluate",
+    "interview": "stages.interview.interview",
     "load_params": "decoding.params_file",
-    "prepare": "prompting.prepare",
-    "probe": "analysis.probe",
-    "regressions": "analysis.gate",
-    "render": "report.formats",
-    "run": "matrix.run",
+    "prepare": "stages.prepare.prepare",
+    "probe": "tools.probe",
+    "regressions": "stages.compare.gate",
+    "render": "stages.compare.report.formats",
+    "run": "plans.run",
 }
 
 

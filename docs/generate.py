@@ -3,15 +3,15 @@
 from typing import get_type_hints
 
 import click
-from crossvet_runtimes.openai_dialects import DIALECTS
+from crossvet_runtimes.openai.dialects import DIALECTS
 
 from crossvet import Target, limits, load_params
-from crossvet.analysis.probe import TYPICAL_USES
 from crossvet.cli.main import main
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.engine.registry import all_runtimes, find_runtime
 from crossvet.engine.versions import tested_versions
+from crossvet.tools.probe import TYPICAL_USES
 
 
 def table(headings: list[str], rows: list[list[str]]) -> str:

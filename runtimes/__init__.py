@@ -1,1 +1,1 @@
-"""The bundled runtimes, one file for each engine."""
+"""The bundled runtimes, one folder for each engine."""

@@ -21,8 +21,8 @@ cd "$place/source"
 git init --quiet && git add --all --force && git -c user.name=test -c user.email= commit --quiet --message=test
 sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > ../oldest.txt
 "$pip" wheel --quiet --no-deps --wheel-dir .. .
-(cd tests && cp -r conftest.py helpers.py fake_endpoint.py released installed/test_install.py \
-    test_sandbox.py test_extraction.py test_params.py test_released_files.py ../../tests)
+(cd tests && cp -r conftest.py support/helpers.py support/fake_endpoint.py released installed/test_install.py \
+    sandbox/test_sandbox.py languages/test_extraction.py decoding/test_params.py test_released_files.py ../../tests)
 
 cd "$place"
 install from-wheel crossvet-*.whl

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from crossvet.errors import CrossvetError, InputError, first_line
-from crossvet.report.text import printable
+from crossvet.stages.compare.report.text import printable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

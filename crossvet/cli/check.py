@@ -17,7 +17,7 @@ from crossvet.wording import counted
 @debug_option
 def check(suite: str, output_format: str, **flags: Any) -> None:
     """Test a SUITE: its solutions must earn full marks, and wrong ones must not."""
-    from crossvet.grading.selftest import check
+    from crossvet.tools.check import check
 
     result = check(suite, observer=ConsoleObserver(), **flags)
     questions = result.questions

@@ -12,14 +12,14 @@ from crossvet.cli.console import ConsoleObserver, show
 from crossvet.errors import InputError
 
 if TYPE_CHECKING:
-    from crossvet.analysis.compare import Comparison
+    from crossvet.stages.compare.compare import Comparison
 
 _BY_SUFFIX = {".txt": "table", ".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html"}
 
 
 def show_comparison(comparison: "Comparison", output_format: str) -> None:
-    from crossvet.report.formats import render
-    from crossvet.report.terminal_results import comparison_view
+    from crossvet.stages.compare.report.formats import render
+    from crossvet.stages.compare.report.terminal_results import comparison_view
 
     if output_format == "table":
         width = shutil.get_terminal_size().columns
@@ -30,7 +30,7 @@ def show_comparison(comparison: "Comparison", output_format: str) -> None:
 
 def save_comparison(comparison: "Comparison", output_format: str, output: Path) -> None:
     from crossvet.files import write_lines
-    from crossvet.report.formats import render
+    from crossvet.stages.compare.report.formats import render
 
     write_lines(output, [render(comparison, output_format)])
     tell(f"Saved the report to {output}")
@@ -38,7 +38,7 @@ def save_comparison(comparison: "Comparison", output_format: str, output: Path) 
 
 def judge_comparison(comparison: "Comparison", fail_on_regression: bool, max_drop: float | None) -> bool:
     """Reports error rows and the gate's findings. True if there are none."""
-    from crossvet.analysis.gate import regressions, unjudgeable
+    from crossvet.stages.compare.gate import regressions, unjudgeable
 
     is_gate = fail_on_regression or max_drop is not None
     problems = regressions(comparison, significant=fail_on_regression, max_drop=max_drop) if is_gate else []
@@ -89,8 +89,8 @@ def compare(
 
     FILES may be folders, or can-ai-code's compare YAML.
     """
-    from crossvet.analysis.compare import compare
     from crossvet.files import plain_name
+    from crossvet.stages.compare.compare import compare
 
     if (fail_on_regression or max_drop is not None) and baseline is None:
         raise click.UsageError("A gate needs a run to compare with. Give --baseline FILE.")

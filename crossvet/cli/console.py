@@ -8,7 +8,7 @@ import click
 
 from crossvet.cli.base import tell
 from crossvet.observer import Observer, relay_logs
-from crossvet.report.text import printable
+from crossvet.stages.compare.report.text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -80,6 +80,6 @@ class ConsoleObserver(Observer):
 
 
 def show(view: "RenderableType") -> None:
-    from crossvet.report.terminal import as_text
+    from crossvet.stages.compare.report.terminal import as_text
 
     click.echo(as_text(view, for_terminal=sys.stdout.isatty()), nl=False)

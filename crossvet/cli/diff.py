@@ -18,8 +18,8 @@ from crossvet.cli.console import ConsoleObserver, show
 @debug_option
 def diff(a: str, b: str, replay: bool, model: str | None, runtime: str, output_format: str) -> None:
     """Explain why the runs in files A and B differ."""
-    from crossvet.analysis.diff import diff
-    from crossvet.report.terminal_results import diff_view
+    from crossvet.stages.compare.diff.diff import diff
+    from crossvet.stages.compare.report.terminal_results import diff_view
 
     if model and not replay:
         raise click.UsageError("--model is for --replay. Give both, or neither.")

@@ -11,8 +11,8 @@ from crossvet.cli.console import quieten_libraries, show
 @debug_option
 def doctor(output_format: str) -> None:
     """List this machine's engines, devices and sandbox, with a fix for each lack."""
-    from crossvet.analysis.doctor import examine
-    from crossvet.report.terminal import findings_view
+    from crossvet.stages.compare.report.terminal import findings_view
+    from crossvet.tools.doctor import examine
 
     quieten_libraries()
     findings = list(examine())

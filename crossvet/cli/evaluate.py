@@ -21,7 +21,7 @@ from crossvet.cli.interview import tell_errors
 from crossvet.errors import InputError
 
 if TYPE_CHECKING:
-    from crossvet.grading.evaluate import Evaluated
+    from crossvet.stages.evaluate.evaluate import Evaluated
 
 sandbox_options = options(
     click.option(
@@ -100,7 +100,7 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Run the answers' code in the sandbox, and count the checks that pass."""
-    from crossvet.grading.evaluate import evaluate
+    from crossvet.stages.evaluate.evaluate import evaluate
 
     matched = sorted(glob.glob(pattern, recursive=True)) if pattern else []  # noqa: PTH207 (may be absolute)
     matched = [path for path in matched if not path.endswith(".partial")]

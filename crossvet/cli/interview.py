@@ -18,8 +18,8 @@ from crossvet.observer import Observer
 from crossvet.wording import counted
 
 if TYPE_CHECKING:
-    from crossvet.interviewing.job import Interviewed, Saving
-    from crossvet.matrix.cells import Cell
+    from crossvet.plans.cells import Cell
+    from crossvet.stages.interview.job import Interviewed, Saving
 
 _ERRORS_SHOWN = 5
 
@@ -45,10 +45,10 @@ def interview(output: str | None, output_format: str, **flags: Any) -> None:
 
     Give --input, or the flags of `prepare`. After an interruption, the same command goes on.
     """
-    from crossvet.interviewing.job import Saving
-    from crossvet.matrix.cells import expand
-    from crossvet.matrix.plan import LoadedPlan
     from crossvet.observer import WarningsOnly
+    from crossvet.plans.cells import expand
+    from crossvet.plans.plan import LoadedPlan
+    from crossvet.stages.interview.job import Saving
 
     observer = ConsoleObserver(stream=flags["stream"], stdout_is_json=output_format == "json")
     plan = LoadedPlan({}, plan_keys(flags))
@@ -79,9 +79,9 @@ def _interviews(
 ) -> Iterator["Interviewed"]:
     """In this process. Every model is found before any loads; after that, each fails alone."""
     from crossvet.engine.registry import find_runtime
-    from crossvet.interviewing.interviewer import Interviewer
-    from crossvet.interviewing.job import conduct
-    from crossvet.matrix.cells import by_seat, ledgers_of
+    from crossvet.plans.cells import by_seat, ledgers_of
+    from crossvet.stages.interview.interviewer import Interviewer
+    from crossvet.stages.interview.job import conduct
 
     seats = [
         (Interviewer(find_runtime(seat.runtime), seat.target, ledgers_of(own), observer), own)

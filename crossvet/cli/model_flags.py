@@ -104,7 +104,7 @@ def target_of(flags: dict[str, Any]) -> "Target":
 
 def plan_keys(flags: dict[str, Any], needs_model: bool = True) -> dict[str, object]:
     """The flags that were typed, as the keys of a plan."""
-    from crossvet.matrix.plan import Plan
+    from crossvet.plans.plan import Plan
 
     source = click.get_current_context().get_parameter_source
     typed = {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}

@@ -24,7 +24,7 @@ def params(
     from crossvet.decoding.params_file import load_params
     from crossvet.engine.protocol import Target
     from crossvet.engine.registry import all_runtimes, find_runtime
-    from crossvet.report.terminal import ledger_view
+    from crossvet.stages.compare.report.terminal import ledger_view
 
     ConsoleObserver()  # it shows the warnings of reading the file
     loaded, target = load_params(file, overrides), Target("", info=info)

@@ -27,7 +27,7 @@ def prepare(
     interview: str | None, language: str | None, output: str | None, output_format: str, **flags: Any
 ) -> None:
     """Expand a suite and a template into a file of prompts."""
-    from crossvet.prompting.prepare import Asked, prepare_each
+    from crossvet.stages.prepare.prepare import Asked, prepare_each
 
     if flags["chat"]:
         from crossvet.cli.console import quieten_libraries

@@ -16,8 +16,8 @@ from crossvet.cli.model_flags import model_options, target_of
 @debug_option
 def probe(keys: str | None, output_format: str, **flags: Any) -> None:
     """Test what a live runtime really does with each key, and what the key costs."""
-    from crossvet.analysis.probe import probe
-    from crossvet.report.terminal import probe_view
+    from crossvet.stages.compare.report.terminal import probe_view
+    from crossvet.tools.probe import probe
 
     target = target_of(flags)
     result = probe(target, runtime=flags["runtime"], keys=comma_list(keys), observer=ConsoleObserver())

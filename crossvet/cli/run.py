@@ -17,7 +17,7 @@ from crossvet.errors import InputError
 from crossvet.wording import counted
 
 if TYPE_CHECKING:
-    from crossvet.matrix.run import Ran
+    from crossvet.plans.run import Ran
 
 _PASSED_ON = (
     "output",
@@ -52,8 +52,8 @@ def run(
 
     Flags beat the plan. --model, --runtime, and --quant or --dtype take comma lists.
     """
-    from crossvet.matrix.plan import LoadedPlan
-    from crossvet.matrix.run import run
+    from crossvet.plans.plan import LoadedPlan
+    from crossvet.plans.run import run
 
     observer = ConsoleObserver(stream=flags["stream"], stdout_is_json=output_format == "json")
     overrides = plan_keys(flags, needs_model=plan is None)
@@ -88,7 +88,7 @@ def run(
 
 
 def _show_cells(ran: "Ran") -> None:
-    from crossvet.matrix.cells import by_seat
+    from crossvet.plans.cells import by_seat
 
     cells = [outcome.cell for outcome in ran.cells]
     for number, cell in enumerate(cells, start=1):

@@ -19,9 +19,9 @@ from crossvet.engine.protocol import Target
 from crossvet.engine.registry import find_runtime
 from crossvet.engine.versions import tested_versions
 from crossvet.errors import InputError
-from crossvet.interviewing.interviewer import Interviewer
 from crossvet.observer import Observer
 from crossvet.records.rows import AnswerRow, Choice, Message, Prompt
+from crossvet.stages.interview.interviewer import Interviewer
 
 Keys = Mapping[str, Any]
 

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 import transformers
-from crossvet_runtimes.checkpoints import check_size
-from crossvet_runtimes.transformers_loading import device_of, memory_limits
+from crossvet_runtimes.transformers.loading import device_of, memory_limits
 from safetensors.torch import load_file, save_file
 
 from crossvet import InputError, Target
+from crossvet.engine.checkpoints import check_size
 from crossvet.engine.hub import locate
 from model_families import DAMAGE, TODAYS, make_family, with_weights_changed
 from tiny_models import make_lora

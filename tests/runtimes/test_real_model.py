@@ -96,7 +96,7 @@ def test_coverage_on_a_real_model_is_that_of_the_attention_maps(ask, model):
 
 
 def test_probe_catches_a_penalty_that_skips_the_prompt(monkeypatch):
-    from crossvet_runtimes.ctranslate2_engine import CTranslate2Engine
+    from crossvet_runtimes.ctranslate2.engine import CTranslate2Engine
 
     def verdicts():
         keys = ["repetition_penalty", "no_repeat_ngram_size", "repeat_last_n", "min_p"]

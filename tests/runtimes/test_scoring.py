@@ -1,7 +1,7 @@
 import pytest
 import torch
 import transformers
-from crossvet_runtimes.transformers_scoring import Scorer
+from crossvet_runtimes.transformers.scoring import Scorer
 
 from choice_checks import GPT2, SAMPLES, assert_samples, assert_winogrande, scored
 from crossvet import Target

@@ -1,1 +1,0 @@
-"""The compare stage: grades in, tables out."""

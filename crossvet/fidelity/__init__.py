@@ -1,0 +1,1 @@
+"""Reads an answer's tokens through a model, to see what the model makes of them."""

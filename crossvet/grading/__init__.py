@@ -1,1 +1,0 @@
-"""The evaluate stage: answers in, grades out."""

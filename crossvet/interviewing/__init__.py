@@ -1,1 +1,0 @@
-"""The interview stage: prompts in, answers out."""

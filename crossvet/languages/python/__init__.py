@@ -1,0 +1,1 @@
+"""Python. The sandbox imports this package, so it imports nothing itself."""

@@ -1,0 +1,107 @@
+"""Takes cells through interview and grading. A cell is graded while the next is being answered."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+
+from crossvet.errors import CrossvetError
+from crossvet.observer import Observer
+from crossvet.plans.backends import Site
+from crossvet.plans.cells import Cell, Seat, by_seat
+from crossvet.plans.progress import PlanProgress
+from crossvet.stages.evaluate.evaluate import Evaluated
+from crossvet.stages.interview.job import Interviewed, Saving, conduct
+from crossvet.wording import counted
+
+_GRADING_SHARE = 0.1  # of a cell's part in the progress bar
+
+
+@dataclass(frozen=True)
+class Outcome:
+    cell: Cell
+    interviewed: Interviewed | None = None
+    evaluated: Evaluated | None = None
+    error: CrossvetError | None = None
+
+    @property
+    def name(self) -> str:
+        return self.cell.name
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            **self.cell.to_json(),
+            "interview": str(self.interviewed.path) if self.interviewed else None,
+            "eval": str(self.evaluated.path) if self.evaluated else None,
+            "error": str(self.error) if self.error else None,
+        }
+
+
+@dataclass
+class Execution:
+    cells: Sequence[Cell]
+    site: Site
+    saving: Saving
+    stream: bool
+    grade: Callable[[Interviewed, Observer], Evaluated]
+    observer: Observer
+
+    def __post_init__(self) -> None:
+        self._progress = PlanProgress(self.observer)
+        self._outcomes: dict[Cell, Outcome] = {}
+        self._lock = threading.Lock()
+        self._answering, self._grading = (ThreadPoolExecutor(self.site.width) for _ in range(2))
+
+    def run(self) -> list[Outcome]:
+        self.observer.begin(counted(len(self.cells), "cell"), sum(cell.job.answers for cell in self.cells))
+        try:
+            for seat in [self._answering.submit(self._answer, *group) for group in by_seat(self.cells)]:
+                for grading in seat.result():
+                    grading.result()
+        finally:
+            self._progress.cancelled.set()
+            for executor in (self._answering, self._grading):
+                executor.shutdown(cancel_futures=True)
+            self.observer.end()
+        return [self._outcomes[cell] for cell in self.cells]
+
+    def _answer(self, seat: Seat, cells: Sequence[Cell]) -> list[Future[None]]:
+        gradings = []
+        try:
+            with self._progress.part(0) as observer:
+                answerer = self.site.seat(seat, cells, observer)
+        except CrossvetError as error:
+            for cell in cells:
+                self.observer.advance(cell.job.answers)
+                self._end(Outcome(cell, error=error))
+            return []
+        with closing(answerer):
+            for cell in cells:
+                try:
+                    with self._progress.part(cell.job.answers * (1 - _GRADING_SHARE)) as observer:
+                        interviewed = conduct(cell.job, answerer, self.saving, self.stream, observer)
+                    gradings.append(self._grading.submit(self._grade, cell, interviewed))
+                except CrossvetError as error:
+                    self.observer.advance(cell.job.answers * _GRADING_SHARE)
+                    self._end(Outcome(cell, error=error))
+        return gradings
+
+    def _grade(self, cell: Cell, interviewed: Interviewed) -> None:
+        try:
+            with self._progress.part(cell.job.answers * _GRADING_SHARE) as observer:
+                self._end(Outcome(cell, interviewed, self.grade(interviewed, observer)))
+        except CrossvetError as error:
+            self._end(Outcome(cell, interviewed, error=error))
+
+    def _end(self, outcome: Outcome) -> None:
+        result = "failed"
+        if graded := outcome.evaluated:
+            scores = graded.languages.values()
+            result = f"{sum(each.passed for each in scores)} of {sum(each.total for each in scores)} points"
+            result += f", in {graded.path}"
+        elif outcome.error and len(self.cells) > 1:
+            result += f": {str(outcome.error).splitlines()[0]}"
+        with self._lock:
+            self._outcomes[outcome.cell] = outcome
+            self.observer.note(f"[{len(self._outcomes)}/{len(self.cells)}] {outcome.name}: {result}")

@@ -1,0 +1,94 @@
+"""The program of a model's own process. It answers one driver, and ends with it."""
+
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from crossvet.engine.registry import find_runtime
+from crossvet.errors import CrossvetError, first_line
+from crossvet.observer import Observer, relay_logs
+from crossvet.stages.interview.interviewer import Interviewer
+
+_PROGRESS_SECONDS = 0.1
+
+
+class _Driver(Observer):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._lock = threading.RLock()
+        self._unsent, self._sent_at = 0.0, 0.0
+        self.orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, kind: str, value: object = None) -> None:
+        with self._lock, suppress(OSError):  # the listener ends a process whose driver is gone
+            self._connection.send((kind, value))
+
+    def warn(self, message: str) -> None:
+        self.send("warn", message)
+
+    def note(self, message: str) -> None:
+        self.send("note", message)
+
+    def text(self, piece: str) -> None:
+        self.send("text", piece)
+
+    def advance(self, answers: float) -> None:
+        with self._lock:
+            self._unsent += answers
+            if time.monotonic() - self._sent_at > _PROGRESS_SECONDS:
+                self.send("advance", self._unsent)
+                self._unsent, self._sent_at = 0.0, time.monotonic()
+
+    def _listen(self) -> None:
+        """An engine may be busy for minutes, and must not hold its device for a driver that was killed."""
+        try:
+            while True:
+                self.orders.put(self._connection.recv())
+        except (EOFError, OSError):
+            pass
+        except Exception:
+            traceback.print_exc()
+        os.killpg(0, signal.SIGKILL)
+
+
+def serve(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)  # or an engine's own processes would hide this one's death
+    driver = _Driver(Connection(descriptor))
+    relay_logs(driver)
+
+    interviewer = None
+    while order := driver.orders.get():
+        try:
+            if interviewer is None:
+                runtime, target, ledgers = order
+                interviewer = Interviewer(find_runtime(runtime), target, ledgers, driver)
+                driver.send("done", interviewer.identity())
+                continue
+            brief, asks = order
+            with closing(interviewer.entries(brief, asks, len(asks), driver)) as answered:
+                for entries in answered:
+                    driver.send("entries", entries)
+                    if not driver.orders.get():  # they are saved, or else the driver wants no more
+                        break
+            driver.send("done")
+        except Exception as error:
+            known = error if isinstance(error, CrossvetError) else _unexpected(error)
+            driver.send("failed", (known, traceback.format_exc()))
+    if interviewer:
+        interviewer.close()
+
+
+def _unexpected(error: Exception) -> CrossvetError:
+    return CrossvetError(f"unexpected {type(error).__name__}: {first_line(error)}. Add --debug to see where.")
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

@@ -1,0 +1,129 @@
+"""All four stages, for every cell of a plan."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from crossvet.engine.registry import require
+from crossvet.errors import InputError
+from crossvet.files import StrPath, digest, write_lines
+from crossvet.languages.readiness import check_gradable
+from crossvet.observer import Observer, WarningsOnly
+from crossvet.plans.backends import Site, ThisMachine
+from crossvet.plans.cells import Cell, by_seat, expand
+from crossvet.plans.execution import Execution, Outcome
+from crossvet.plans.plan import LoadedPlan, PlanSource
+from crossvet.records.locks import locked
+from crossvet.records.naming import RESULTS
+from crossvet.stages.compare.compare import Comparison, compare
+from crossvet.stages.compare.report.formats import render
+from crossvet.stages.compare.sources import find_sources
+from crossvet.stages.evaluate.evaluate import Evaluated, evaluate
+from crossvet.stages.interview.job import Interviewed, Saving
+
+
+@dataclass(frozen=True)
+class Ran:
+    cells: Sequence[Outcome]
+    comparison: Comparison | None
+    """Of the cells that were graded, if any was."""
+    report: Path | None
+
+    @property
+    def failed(self) -> list[Outcome]:
+        return [outcome for outcome in self.cells if outcome.error]
+
+    def to_json(self) -> dict[str, object]:
+        compared = self.comparison.to_json() if self.comparison else {"runs": [], "pairs": []}
+        return {**compared, "cells": [outcome.to_json() for outcome in self.cells]}
+
+
+def run(
+    plan: PlanSource,
+    *,
+    overrides: Mapping[str, object] | None = None,
+    output: StrPath = RESULTS,
+    ray: str | None = None,
+    dry_run: bool = False,
+    fresh: bool = False,
+    stream: bool = False,
+    parallel: int | None = None,
+    timeout: float | None = None,
+    stopcomment: bool = False,
+    rerun: bool = False,
+    unsafe_no_sandbox: bool = False,
+    observer: Observer | None = None,
+) -> Ran:
+    """Interview and grade each cell of a plan, and compare them. What `output` already holds is kept.
+
+    A plan is a file, a bundled name or a mapping; `overrides` holds plan keys that beat it. A bad plan
+    raises `InputError` before any model loads. A cell that fails raises nothing: see the result's `failed`.
+    """
+    loaded, folder, observer = LoadedPlan(plan, overrides), Path(output), observer or Observer()
+    baseline = _baseline_file(loaded)
+    with ExitStack() as stack:
+        if dry_run:
+            scratch = Path(stack.enter_context(TemporaryDirectory()))
+            cells = _checked_cells(loaded, scratch, WarningsOnly(observer))
+            lacks = [None if ray else cell.seat.lack for cell in cells]
+            errors = [InputError(lack) if lack else None for lack in lacks]
+            return Ran([Outcome(cell, error=e) for cell, e in zip(cells, errors, strict=True)], None, None)
+
+        cells = _checked_cells(loaded, folder, observer)
+        name = digest([cell.job.fingerprint(repr(cell.seat)) for cell in cells])
+        stack.enter_context(locked(folder / f"run-{name}", f"this plan's files in {folder}"))
+        site = stack.enter_context(closing(_site(ray, loaded, observer)))
+        languages = {row.language for cell in cells for row in cell.job.prompts.kinds}
+        site.check([seat for seat, _ in by_seat(cells)], languages, unsafe_no_sandbox)
+
+        def grade(answers: Interviewed, observer: Observer) -> Evaluated:
+            return evaluate(
+                answers,
+                parallel=parallel,
+                timeout=timeout,
+                stopcomment=stopcomment,
+                rerun=rerun,
+                unsafe_no_sandbox=unsafe_no_sandbox,
+                observer=observer,
+                graders=site.graders,
+            )
+
+        saving = Saving(folder=folder, fresh=fresh, keep_finished=True)
+        outcomes = Execution(cells, site, saving, stream, grade, observer).run()
+
+    graded = {each.evaluated.path: each.cell for each in outcomes if each.evaluated}
+    if not graded:
+        return Ran(outcomes, None, None)
+    baseline = baseline or next((path for path, cell in graded.items() if cell.is_baseline), None)
+    comparison = replace(compare(graded, baseline=baseline, observer=observer), title=loaded.keys.title)
+    write_lines(folder / "report.html", [render(comparison, "html")])
+    return Ran(outcomes, comparison, folder / "report.html")
+
+
+def _checked_cells(plan: LoadedPlan, folder: Path, observer: Observer) -> list[Cell]:
+    cells = expand(plan, folder, observer)
+    for path in {cell.job.prompts.path for cell in cells} if plan.keys.inputs else ():
+        check_gradable(path)
+    return cells
+
+
+def _baseline_file(plan: LoadedPlan) -> Path | None:
+    if not isinstance(plan.keys.baseline, str):
+        return None
+    path = Path(plan.path(plan.keys.baseline, "baseline"))
+    if not path.exists() or len(find_sources([path])) != 1:
+        raise InputError(
+            f"{path} is not one graded file. Give the baseline one, or a cell such as {{runtime: vllm}}."
+        )
+    return path
+
+
+def _site(address: str | None, plan: LoadedPlan, observer: Observer) -> Site:
+    if address is None:
+        return ThisMachine()
+    require("ray", "ray")
+    from crossvet.plans.cluster import Cluster
+
+    return Cluster(address, plan.keys.autoscaling, observer)

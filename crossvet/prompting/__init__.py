@@ -1,1 +1,0 @@
-"""The prepare stage: templates in, prompts out."""

@@ -1,0 +1,1 @@
+"""The kinds of question. Each kind grades its own answers."""

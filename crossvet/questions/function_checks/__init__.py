@@ -1,0 +1,1 @@
+"""Questions that ask for a function, and check what it returns."""

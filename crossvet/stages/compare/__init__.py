@@ -1,0 +1,1 @@
+"""Grades go in, and scores, intervals and verdicts come out."""

@@ -1,0 +1,139 @@
+"""Scores with their intervals, and a verdict on each pair of runs."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crossvet.errors import InputError
+from crossvet.files import StrPath
+from crossvet.observer import Observer
+from crossvet.stages.compare.labels import labels_for
+from crossvet.stages.compare.pairs import Pair, judge, mismatches
+from crossvet.stages.compare.pools import Pool, pooled
+from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary, read_run
+from crossvet.stages.compare.settings import DECODING_KEYS, Setting
+from crossvet.stages.compare.sources import Source, find_sources
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ALL_PAIRED = 10
+_ONE_TO_A_RUN = ("model", "runtime", "dtype", "revision", *sorted(DECODING_KEYS - {"seed"}))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    title: str | None
+    runs: Sequence[RunSummary]
+    baseline: RunSummary | None
+    pairs: Sequence[Pair]
+    repeats: Sequence[Pool]
+    """Runs that differ in nothing but the seed."""
+    pooled_pairs: Sequence[Pair]
+    """Of settings, with their repeats taken together. Empty if there are no repeats."""
+    warnings: Sequence[str]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """One row for each run and language."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                "file": str(run.file),
+                **{name: getattr(run, name) for name in ("label", *LABEL_FIELDS, "errors")},
+                "language": language,
+                **vars(score),
+            }
+            for run in self.runs
+            for language, score in run.languages.items()
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "title": self.title,
+            "baseline": str(self.baseline.file) if self.baseline else None,
+            **{
+                name: [each.to_json() for each in getattr(self, name)]
+                for name in ("runs", "pairs", "repeats", "pooled_pairs")
+            },
+            "warnings": self.warnings,
+        }
+
+
+def compare(
+    files: StrPath | Iterable[StrPath], *, baseline: StrPath | None = None, observer: Observer | None = None
+) -> Comparison:
+    """Compare graded files, folders of them, or those that a can-ai-code compare YAML lists.
+
+    The runs keep the order given, after the baseline.
+    """
+    sources = find_sources([files] if isinstance(files, str | os.PathLike) else files)
+    if not sources:
+        raise InputError("There is nothing to compare. Give files that `crossvet evaluate` wrote.")
+    if baseline is not None:
+        sources = _baseline_first(Path(baseline), sources)
+    runs = list(map(read_run, sources))
+    runs = [replace(run, label=label) for run, label in zip(runs, labels_for(runs), strict=True)]
+
+    has_baseline, pools = baseline is not None, pooled(runs)
+    repeats = [pool for pool in pools if len(pool.runs) > 1]
+    warnings = list(_warnings(runs))
+    for warning in warnings:
+        (observer or Observer()).warn(warning)
+    return Comparison(
+        next((source.title for source in sources if source.title), None),
+        runs,
+        runs[0] if has_baseline else None,
+        _pairs([Pool.of(run) for run in runs], has_baseline),
+        repeats,
+        _pairs(pools, has_baseline) if repeats else [],
+        warnings,
+    )
+
+
+def _baseline_first(baseline: Path, sources: list[Source]) -> list[Source]:
+    found = find_sources([baseline])
+    if len(found) > 1:
+        raise InputError(f"{baseline} holds {len(found)} runs. Give --baseline one graded file.")
+    same = [source for source in sources if source.path.resolve() == found[0].path.resolve()]
+    return [(same or found)[0], *([source for source in sources if source not in same] or sources)]
+
+
+def _pairs(pools: Sequence[Pool], has_baseline: bool) -> list[Pair]:
+    if has_baseline:
+        # Corrected apart, so that a gate does not weaken with pairs that it never looks at.
+        others = combinations(pools[1:], 2) if len(pools) <= _ALL_PAIRED else ()
+        return [*judge((pools[0], pool) for pool in pools[1:]), *judge(others)]
+    if len(pools) <= _ALL_PAIRED:
+        return judge(combinations(pools, 2))
+    # The leader is chosen for its score, so any of all the possible pairs might have been the one tested.
+    leader = max(pools, key=lambda pool: (not any(run.errors for run in pool.runs), pool.score.share or 0))
+    return judge(((leader, pool) for pool in pools if pool is not leader), len(pools) * (len(pools) - 1) // 2)
+
+
+def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
+    for run in runs:
+        if run.missing:
+            yield (
+                f"{run.file} lacks {run.missing} of the rows that were graded with it: it was cut off or "
+                "filtered. Copy it again, or grade it again with `crossvet evaluate`."
+            )
+        mixed = [key for key in _ONE_TO_A_RUN if run.settings.get(key, Setting()).status == "mixed"]
+        if mixed:
+            yield f"{run.file} mixes rows that differ in {', '.join(mixed)}, and is scored as one run."
+        if run.asked != run.marks.keys():
+            yield (
+                f"{run.file} has only errors for {len(run.asked) - len(run.marks)} of its questions. "
+                "Its score and pairs leave them out."
+            )
+    kinds: list[RunSummary] = []
+    for run in runs:
+        reasons = [list(mismatches(kind, run)) for kind in kinds]
+        if all(reasons):
+            if kinds:
+                yield f"{kinds[0].file} and {run.file} are not alike: {'; '.join(reasons[0])}."
+            kinds.append(run)

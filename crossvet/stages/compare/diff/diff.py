@@ -1,0 +1,89 @@
+"""Why two runs differ."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crossvet.engine.protocol import Target
+from crossvet.errors import InputError
+from crossvet.files import StrPath
+from crossvet.observer import Observer
+from crossvet.records.ndjson import numbered_rows, validated
+from crossvet.records.rows import AnswerRow, GradedRow
+from crossvet.stages.compare.diff.changes import Change, changes, failed, widest_gap
+from crossvet.stages.compare.diff.conclusion import conclude
+from crossvet.stages.compare.diff.replay import Replay, replay_all
+from crossvet.stages.compare.settings import SettingDifference, SettingsReader, differences, samples
+
+
+@dataclass(frozen=True)
+class Diff:
+    a: Path
+    b: Path
+    settings: Sequence[SettingDifference]
+    answers: Sequence[Change]
+    """Those that changed."""
+    unchanged: int
+    replays: Mapping[int, Replay]
+    """By position in `answers`."""
+    conclusion: str
+    loglikelihood_gap: float | None
+    """For multiple choice, the widest between the two runs' scores of one choice."""
+
+    def to_json(self) -> dict[str, Any]:
+        replays = {number: replay.to_json() for number, replay in self.replays.items()}
+        return {
+            "a": str(self.a),
+            "b": str(self.b),
+            "settings": list(map(vars, self.settings)),
+            "answers": [each.to_json() | {"replay": replays.get(n)} for n, each in enumerate(self.answers)],
+            "unchanged": self.unchanged,
+            "conclusion": self.conclusion,
+            "loglikelihood_gap": self.loglikelihood_gap,
+        }
+
+
+def diff(
+    a: StrPath,
+    b: StrPath,
+    *,
+    replay: bool = False,
+    model: str | Target | None = None,
+    runtime: str = "transformers",
+    observer: Observer | None = None,
+) -> Diff:
+    """Explain how two files of answers, graded or not, differ.
+
+    With `replay`, the runs' model, or else `model`, is loaded on `runtime` in float32, and asked about each
+    token where two answers part.
+    """
+    observer = observer or Observer()
+    (ours, our_reader), (theirs, their_reader) = _read(Path(a)), _read(Path(b))
+    readers = our_reader, their_reader
+    settings = [reader.settings for reader in readers]
+    if all(map(failed, ours + theirs)):
+        raise InputError(f"Every row of {a} and {b} is an error. Run their commands again.")
+    changed = list(changes(ours, theirs, any(map(samples, settings))))
+    unchanged = len(ours) - sum(change.a is not None for change in changed)
+    if not unchanged and all(change.cause == "missing" for change in changed):
+        raise InputError(f"{a} and {b} have no question in common. Give two runs of one suite.")
+    replays = replay_all(changed, settings, model, runtime, observer) if replay else {}
+    differing = list(differences(*settings))
+    if any(each.key in ("suite", "suite_digest") and each.a and each.b for each in differing):
+        observer.warn("These runs are on different suites, or different versions of one.")
+    unrecorded = [side for side, reader in zip("ab", readers, strict=True) if not reader.has_params]
+    conclusion = conclude(differing, changed, [each.finding for each in replays.values()], unrecorded)
+    return Diff(
+        Path(a), Path(b), differing, changed, unchanged, replays, conclusion, widest_gap(ours, theirs)
+    )
+
+
+def _read(path: Path) -> tuple[list[AnswerRow], SettingsReader]:
+    reader, rows = SettingsReader(path), []
+    for line, row in numbered_rows(path, AnswerRow):
+        if {"status", "passed"} <= (row.model_extra or {}).keys():
+            row = validated(row.to_json(), GradedRow, f"{path}:{line}")
+        reader.add(row)
+        rows.append(row)
+    return rows, reader

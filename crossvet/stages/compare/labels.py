@@ -1,0 +1,61 @@
+"""Names each run by what sets it apart from the others."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from crossvet.files import plain_name
+from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary
+from crossvet.stages.compare.settings import Setting, ordered_keys
+
+_LONGEST_VALUE = 24
+
+
+def labels_for(runs: Sequence[RunSummary]) -> list[str]:
+    differing = [field for field in LABEL_FIELDS if len({_shown(run, field) for run in runs} - {None}) > 1]
+    parts = [
+        [run.label] if run.label else [value for field in differing if (value := _shown(run, field))]
+        for run in runs
+    ]
+    keys = [key for key in ordered_keys(run.settings for run in runs) if key not in LABEL_FIELDS]
+    keys.sort(key=lambda key: key == "seed")
+    tiebreaks: list[Callable[[list[RunSummary]], list[str]]] = [
+        *(partial(_setting, key) for key in keys),
+        _file_fields,
+        lambda alike: [str(run.file) for run in alike],
+        lambda alike: [f"#{number}" for number in range(1, len(alike) + 1)],
+    ]
+    for tiebreak in tiebreaks:
+        groups: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+        for index, own in enumerate(parts):
+            groups[tuple(own)].append(index)
+        for indexes in groups.values():
+            if len(indexes) > 1 and len(set(words := tiebreak([runs[index] for index in indexes]))) > 1:
+                for index, word in zip(indexes, words, strict=True):
+                    parts[index] += [word] if word else []
+    return [
+        " ".join(own) or run.runtime or plain_name(run.file).stem
+        for run, own in zip(runs, parts, strict=True)
+    ]
+
+
+def _shown(run: RunSummary, field: str) -> str | None:
+    """A plan may give a runtime a label of its own."""
+    label = run.settings.get("label", Setting()).value if field == "runtime" else None
+    return label if isinstance(label, str) else getattr(run, field)
+
+
+def _setting(key: str, runs: list[RunSummary]) -> list[str]:
+    values = [run.settings.get(key, Setting()).value for run in runs]
+    texts = [
+        "off" if value is None else value if isinstance(value, str) else json.dumps(value) for value in values
+    ]
+    return [f"{key.removeprefix('versions.')}={text[:_LONGEST_VALUE]}" for text in texts]
+
+
+def _file_fields(runs: list[RunSummary]) -> list[str]:
+    """File names less the fields that all of them have."""
+    fields = [plain_name(run.file).stem.split("_") for run in runs]
+    common = set.intersection(*map(set, fields))
+    return ["_".join(field for field in name if field not in common) or "_".join(name) for name in fields]

@@ -1,0 +1,102 @@
+"""Whether one run is better than another, on the questions that both answered."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+import numpy as np
+
+from crossvet.stages.compare import statistics
+from crossvet.stages.compare.points import Item, question_of
+from crossvet.stages.compare.pools import Pool
+from crossvet.stages.compare.runs import RunSummary
+from crossvet.stages.compare.settings import Setting
+
+Verdict = Literal["better", "worse", "unclear"]
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Describes `b` against `a`. `delta`, its interval and `detectable` are shares of the total."""
+
+    a: Pool
+    b: Pool
+    delta: float
+    low: float
+    high: float
+    p: float
+    adjusted_p: float
+    """Raised for the number of pairs. The verdict goes by this."""
+    verdict: Verdict
+    points: float
+    """The difference in the suite's own points, for one sample of each question."""
+    questions: int
+    detectable: float | None
+    """About the smallest difference that these questions could show. None if they are too few for any."""
+
+    def to_json(self) -> dict[str, Any]:
+        names = {
+            side: str(pool.runs[0].file) if len(pool.runs) == 1 else pool.label
+            for side, pool in (("a", self.a), ("b", self.b))
+        }
+        return vars(self) | names
+
+
+def judge(candidates: Iterable[tuple[Pool, Pool]], chosen_from: int = 0) -> list[Pair]:
+    """Two runs with no question in common make no pair. `chosen_from` counts the pairs to correct for."""
+    tested = [(a, b, *found) for a, b in candidates if (found := _by_question(a, b))[0]]
+    p_values = [statistics.sign_flip_p(exact) for _, _, exact, _ in tested]
+    count, pairs = max(chosen_from, len(tested)), []
+    for (a, b, exact, totals), p, adjusted in zip(
+        tested, p_values, statistics.holm(p_values, count), strict=True
+    ):
+        differences, points = np.array(exact, dtype=float), float(sum(exact))
+        low, high = statistics.difference_interval(differences, totals, p)
+        verdict: Verdict = "unclear" if adjusted >= statistics.LEVEL else "better" if points > 0 else "worse"
+        delta, detectable = points / float(totals.sum()), statistics.detectable(differences, totals, count)
+        pairs.append(Pair(a, b, delta, low, high, p, adjusted, verdict, points, len(exact), detectable))
+    return pairs
+
+
+def _by_question(a: Pool, b: Pool) -> tuple[list[Fraction], statistics.Array]:
+    """Each question's difference in mean points, and its worth."""
+    differences: defaultdict[object, Fraction] = defaultdict(Fraction)
+    totals: defaultdict[object, float] = defaultdict(float)
+    for item, ours in a.marks.items():
+        if (theirs := b.marks.get(item)) and (weight := max(a.weights[item], b.weights[item])):
+            question = question_of(item)
+            totals[question] += weight
+            if ours != theirs:
+                shares = [Fraction(each.passed) / Fraction(each.total or 1) for each in (ours, theirs)]
+                differences[question] += (shares[1] - shares[0]) * Fraction(weight)
+    return [differences[question] for question in totals], np.array(list(totals.values()))
+
+
+def suite_mismatch(a: RunSummary, b: RunSummary) -> str | None:
+    digests = [run.settings.get("suite_digest", Setting()).value for run in (a, b)]
+    if all(digests) and digests[0] == digests[1]:
+        return None
+    if a.suite and b.suite and a.suite != b.suite:
+        return f"they are on different suites, {a.suite} and {b.suite}"
+    if all(digests) or any(b.weights.get(item, weight) != weight for item, weight in a.weights.items()):
+        return "they are on different versions of the suite"
+    return None
+
+
+def mismatches(a: RunSummary, b: RunSummary) -> Iterator[str]:
+    """Why these two scores are not of the same test."""
+    if reason := suite_mismatch(a, b):
+        yield reason
+    if not (shared := a.asked & b.asked):
+        yield "they answer different questions, with none in common"
+    elif a.asked != b.asked:
+        yield (
+            f"they answer different questions ({_counted(a.asked)} against {_counted(b.asked)}), "
+            f"so only the {len(shared)} in both are paired"
+        )
+
+
+def _counted(items: Collection[Item]) -> str:
+    return f"{len(items)} in {' and '.join(sorted({language for *_, language in items}))}"

@@ -1,0 +1,68 @@
+"""Repeats of one setting, taken together."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import stdev
+from typing import Any
+
+from crossvet.records.scores import Score
+from crossvet.stages.compare.points import Estimate, Item, Marks, by_language, estimate
+from crossvet.stages.compare.runs import RunSummary
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """One run, or several that differ in nothing but the seed."""
+
+    label: str
+    runs: Sequence[RunSummary]
+    score: Estimate
+    languages: Mapping[str, Estimate]
+    marks: Marks = field(repr=False)
+    weights: Mapping[Item, float] = field(repr=False)
+
+    @classmethod
+    def of(cls, *runs: RunSummary) -> "Pool":
+        if len(runs) == 1:
+            return cls(runs[0].label, runs, runs[0].score, runs[0].languages, runs[0].marks, runs[0].weights)
+        marks: defaultdict[Item, Score] = defaultdict(Score)
+        for run in runs:
+            for item, score in run.marks.items():
+                marks[item] += score
+        shared = [word for word in runs[0].label.split() if all(word in run.label.split() for run in runs)]
+        label = f"{' '.join(shared) or runs[0].runtime} ({len(runs)} runs)"
+        weights = {item: weight for run in runs for item, weight in run.weights.items()}
+        return cls(label, runs, estimate(marks.items()), by_language(marks), dict(marks), weights)
+
+    @property
+    def shares(self) -> list[float]:
+        """Each run's score on the questions that all of them have grades for."""
+        items = [item for item in self.marks if all(item in run.marks for run in self.runs)]
+        scores = (sum(map(run.marks.__getitem__, items), Score()) for run in self.runs)
+        return [score.share for score in scores if score.share is not None]
+
+    @property
+    def noise_floor(self) -> float | None:
+        """The standard deviation of the runs' scores, as a share of the total."""
+        return stdev(self.shares) if len(self.shares) > 1 else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "files": [str(run.file) for run in self.runs],
+            **vars(self.score),
+            "languages": {language: vars(score) for language, score in self.languages.items()},
+            "noise_floor": self.noise_floor,
+            "lowest": min(self.shares, default=None),
+            "highest": max(self.shares, default=None),
+        }
+
+
+def pooled(runs: Sequence[RunSummary]) -> list[Pool]:
+    groups: defaultdict[object, list[RunSummary]] = defaultdict(list)
+    files = set()
+    for run in runs:
+        groups[run.setup if run.setup and run.file.resolve() not in files else run].append(run)
+        files.add(run.file.resolve())  # a file that is given twice is no repeat
+    return [Pool.of(*group) for group in groups.values()]

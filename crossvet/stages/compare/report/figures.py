@@ -1,0 +1,41 @@
+"""How each kind of number is written, in every view."""
+
+from crossvet.records.scores import Score
+from crossvet.stages.compare.pairs import Pair
+from crossvet.stages.compare.points import Estimate
+
+
+def number(value: float) -> str:
+    return str(int(value)) if value == int(value) else f"{value:.4g}"
+
+
+def count(score: Score | None) -> str:
+    return f"{number(score.passed)}/{number(score.total)}" if score else "-"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def interval(score: Estimate) -> str:
+    return f"{100 * score.low:.0f}-{score.high:.0%}" if score.total else "-"
+
+
+def signed(share: float) -> str:
+    return f"{100 * share:+.1f}" if share else "0.0"
+
+
+def p_value(p: float) -> str:
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}" if p < 0.01 else f"{p:.3f}"
+
+
+def speed(tokens_per_second: float | None) -> str:
+    return f"{tokens_per_second:,.{int(tokens_per_second < 10)}f}" if tokens_per_second else "-"
+
+
+def verdict(pair: Pair) -> str:
+    if pair.verdict != "unclear":
+        return pair.verdict
+    if pair.detectable is None:
+        return "unclear: too few questions"
+    return f"unclear: could show {max(100 * pair.detectable, 1):.0f}"

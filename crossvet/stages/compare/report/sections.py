@@ -1,0 +1,208 @@
+"""A comparison as titled tables of plain text, which the terminal, Markdown and HTML each lay out."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+from crossvet.records.rows import CHOICE_LANGUAGE, LANGUAGE_TITLES, language_title
+from crossvet.stages.compare.compare import Comparison
+from crossvet.stages.compare.pairs import Pair
+from crossvet.stages.compare.pools import Pool
+from crossvet.stages.compare.report import figures
+from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary
+
+_SHORT_LABEL = 12
+_SCORES_WIDTH, _PAIRS_WIDTH = 76, 62  # less their labels
+_SAMPLE_NOUNS = {"draw": "draws", "beam": "beams", "mixed": "samples"}
+_Naming = Callable[[Pool], str]
+_LABEL: _Naming = attrgetter("label")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    headings: Sequence[str]
+    numeric: range
+    """The columns that hold figures."""
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def shared_facts(comparison: Comparison) -> str:
+    """What all the runs share stands once, above the tables."""
+    values = {field: {getattr(run, field) for run in comparison.runs} for field in LABEL_FIELDS}
+    return ", ".join(f"{field} {own.pop()}" for field, own in values.items() if len(own) == 1 and all(own))
+
+
+def languages_of(comparison: Comparison) -> dict[str, str]:
+    """Each with its title."""
+    present = dict.fromkeys(language for run in comparison.runs for language in run.languages)
+    return {name: language_title(name) for name in (*LANGUAGE_TITLES, *present) if name in present}
+
+
+def telling_pairs(comparison: Comparison) -> Sequence[Pair]:
+    """Pooled repeats say more than their runs do one by one, unless a run is the baseline or stands out."""
+    if not comparison.pooled_pairs:
+        return comparison.pairs
+    pools = [pair for pair in comparison.pooled_pairs if len(pair.a.runs) > 1 or len(pair.b.runs) > 1]
+    repeated = {run: pool for pool in comparison.repeats for run in pool.runs}
+
+    def is_telling(pair: Pair) -> bool:
+        a, b = (repeated.get(side.runs[0]) for side in (pair.a, pair.b))
+        return pair.a.runs[0] is comparison.baseline or (a is b and pair.verdict != "unclear")
+
+    singles = list(filter(is_telling, comparison.pairs))
+    shown = {(pair.a.runs[0], pair.b.runs[0]) for pair in singles}
+    return singles + [
+        pair
+        for pair in comparison.pooled_pairs
+        if pair in pools or (pair.a.runs[0], pair.b.runs[0]) not in shown
+    ]
+
+
+def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Section]:
+    """Where labels do not fit the width, they stand once, and numbers stand for them below."""
+    numbers = {run: str(number) for number, run in enumerate(comparison.runs, start=1)}
+    longest = max(len(run.label) for run in numbers)
+    has_legend = longest + _SCORES_WIDTH > width and longest > _SHORT_LABEL
+    is_numbered = has_legend or (2 * longest + _PAIRS_WIDTH > width and longest > _SHORT_LABEL)
+
+    def name(pool: Pool) -> str:
+        return f"[{','.join(numbers[run] for run in pool.runs)}]" if is_numbered else pool.label
+
+    def full_name(run: RunSummary) -> str:
+        return name(Pool.of(run)) + (f" {run.label}" if is_numbered else "")
+
+    every = [
+        Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
+        scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
+        *(section(comparison, name) for section in (choices, failures, diversity, repeats, differences)),
+    ]
+    return (section for section in every if section.rows)
+
+
+def scores(comparison: Comparison, name: Callable[[RunSummary], str]) -> Section:
+    languages, runs = languages_of(comparison), comparison.runs
+    by_language = languages if len(languages) > 1 else {}
+    is_timed = any(run.tokens for run in runs)
+    headings = [
+        "Run",
+        *by_language.values(),
+        "Total" if by_language else "".join(languages.values()) or "Total",
+    ]
+    headings += ["Score", "95% range", "Errors", *(["Tokens", "Tokens/s"] if is_timed else [])]
+    rows = [
+        [
+            name(run),
+            *(figures.count(run.languages.get(language)) for language in by_language),
+            figures.count(run.score),
+            figures.percent(run.score.share),
+            figures.interval(run.score),
+            str(run.errors),
+            *(
+                [f"{run.tokens:,}" if run.tokens else "-", figures.speed(run.tokens_per_second)]
+                if is_timed
+                else []
+            ),
+        ]
+        for run in runs
+    ]
+    return Section("", headings, range(1, len(headings)), rows)
+
+
+def choices(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    scored = [(run, suite, own) for run in comparison.runs for suite, own in run.choices.items()]
+    is_normalised = any(own.normalised_passed is not None for *_, own in scored)
+    rows = [
+        [
+            name(Pool.of(run)) + (f", {suite}" if len(run.choices) > 1 else ""),
+            own.describe(own.passed),
+            *([own.describe(own.normalised_passed)] if is_normalised else []),
+            str(own.near_ties),
+        ]
+        for run, suite, own in scored
+    ]
+    headings = ["Run", "Accuracy", *(["Normalised"] if is_normalised else []), "Near-ties"]
+    note = "± is one standard error. Rounding at the run's precision could flip a near-tie."
+    return Section("Multiple choice", headings, range(1, len(headings)), rows, note)
+
+
+def failures(comparison: Comparison, name: _Naming) -> Section:
+    rows = [
+        [name(Pool.of(run)), ", ".join(f"{cause} {count}" for cause, count in run.causes.items())]
+        for run in comparison.runs
+        if run.causes.keys() - {"unrecorded"} and run.languages.keys() != {CHOICE_LANGUAGE}
+    ]
+    return Section("", ["Run", "Failed answers by cause"], range(0), rows)
+
+
+def diversity(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    varied = [(run, run.diversity) for run in comparison.runs if run.diversity]
+    rows = [
+        [
+            name(Pool.of(run)),
+            f"{f'{own.fewest}-' if own.fewest < own.k else ''}{own.k} {_SAMPLE_NOUNS[own.sample_kind]}",
+            figures.percent(run.score.share),
+            figures.percent(own.best_of_k.share),
+            f"{own.distinct_programs:.1f}",
+            *(figures.percent(own.distinct_ngrams[size]) for size in (2, 4)),
+        ]
+        for run, own in varied
+    ]
+    headings = ["Run", "k", "Score", "Best of k", "Programs", "2-grams", "4-grams"]
+    note = (
+        "Best of k scores each question by its best sample. Programs is how many distinct ones a question "
+        "got, and the last two are the shares of its n-grams that are distinct."
+    )
+    return Section("Diversity", headings, range(1, len(headings)), rows, note)
+
+
+def repeats(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    rows = [
+        [
+            name(pool),
+            figures.percent(pool.score.share),
+            figures.interval(pool.score),
+            f"{figures.percent(min(pool.shares))} to {figures.percent(max(pool.shares))}",
+            f"±{100 * pool.noise_floor:.1f}",
+        ]
+        for pool in comparison.repeats
+        if pool.noise_floor is not None
+    ]
+    note = "These runs differ in nothing but the seed. The noise floor is their scores' standard deviation."
+    return Section(
+        "Repeats", ["Setting", "Pooled", "95% range", "Its runs", "Noise floor"], range(1, 5), rows, note
+    )
+
+
+def differences(comparison: Comparison, name: _Naming = _LABEL) -> Section:
+    pairs = telling_pairs(comparison)
+    is_adjusted = any(pair.adjusted_p != pair.p for pair in pairs)
+    rows = [
+        [
+            name(pair.b),
+            name(pair.a),
+            figures.signed(pair.delta),
+            f"{figures.signed(pair.low)} to {figures.signed(pair.high)}",
+            figures.p_value(pair.p),
+            *([figures.p_value(pair.adjusted_p)] if is_adjusted else []),
+            figures.verdict(pair),
+        ]
+        for pair in pairs
+    ]
+    headings = [
+        "Run",
+        "Against",
+        "Change",
+        "95% range",
+        "p",
+        *(["Adjusted"] if is_adjusted else []),
+        "Verdict",
+    ]
+    notes = ["Changes are in percentage points."]
+    if is_adjusted:
+        notes.append("Verdicts go by p adjusted for the number of pairs.")
+    if any(pair.verdict == "unclear" and pair.detectable for pair in pairs):
+        notes.append('"Could show" is about the smallest change that these questions can tell from chance.')
+    return Section("Is the difference real?", headings, range(2, len(headings) - 1), rows, " ".join(notes))

@@ -1,0 +1,179 @@
+"""Reads one graded file into what a comparison needs of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crossvet.files import digest
+from crossvet.records.choices import ChoiceScores
+from crossvet.records.naming import fields_in_name
+from crossvet.records.ndjson import read_rows
+from crossvet.records.rows import GradedRow, Row
+from crossvet.records.scores import Score
+from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
+from crossvet.stages.compare.points import Estimate, Item, Marks, by_language, estimate
+from crossvet.stages.compare.settings import Setting, Settings, SettingsReader
+from crossvet.stages.compare.sources import Source
+
+LABEL_FIELDS = ("model", "runtime", "dtype", "params", "template", "suite")
+_Question = tuple[str | None, str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class RunSummary:
+    file: Path
+    label: str
+    """What tells it from the other runs in its comparison."""
+    model: str | None
+    runtime: str | None
+    dtype: str | None
+    params: str | None
+    template: str | None
+    suite: str | None
+    score: Estimate
+    languages: Mapping[str, Estimate]
+    answers: int
+    causes: Mapping[str, int]
+    """How many answers failed, by cause, the commonest first."""
+    errors: int
+    """Rows that could not be graded. They are in no score."""
+    missing: int
+    """Rows that were graded with these, and are no longer in the file."""
+    tokens: int | None
+    seconds: float | None
+    """For which the engine held at least one answer."""
+    diversity: Diversity | None
+    """None unless some question has several samples."""
+    choices: ChoiceScores
+    """For each multiple-choice suite."""
+    settings: Settings = field(repr=False)
+    marks: Marks = field(repr=False)
+    weights: Mapping[Item, float] = field(repr=False)
+    """What one sample of each item is worth."""
+    asked: frozenset[Item] = field(repr=False)
+    """The items of `marks`, and those that have only errors."""
+    setup: str | None = field(repr=False)
+    """The same for runs that differ in nothing but the seed. None if the rows do not say enough."""
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        return self.tokens / self.seconds if self.tokens and self.seconds else None
+
+    @property
+    def standing(self) -> tuple[bool, float]:
+        """Higher is better. A run with errors is behind every whole one, since it answered less."""
+        return not self.errors, self.score.share or 0
+
+    def to_json(self) -> dict[str, Any]:
+        counts = ("answers", "causes", "errors", "tokens", "seconds", "tokens_per_second")
+        return {
+            "file": str(self.file),
+            **{name: getattr(self, name) for name in ("label", *LABEL_FIELDS)},
+            **vars(self.score),
+            "languages": {language: vars(score) for language, score in self.languages.items()},
+            **{name: getattr(self, name) for name in counts},
+            "diversity": self.diversity.to_json() if self.diversity else None,
+            "choices": self.choices.to_json(),
+        }
+
+
+def cause_of(row: GradedRow) -> str | None:
+    """Another grader's file has a status alone."""
+    if row.cause or row.status in ("PASS", "ERROR"):
+        return row.cause
+    return "unrecorded" if row.status == "FAIL" else row.status.lower()
+
+
+def items_of(questions: Iterable[_Question]) -> dict[_Question, Item]:
+    """Runs are matched by name, since a file may not know its suite or may call it something else."""
+    distinct = dict.fromkeys(questions)
+    suites = Counter(question[1:] for question in distinct)
+    return {each: each if suites[each[1:]] > 1 else (None, *each[1:]) for each in distinct}
+
+
+def prompt_of(row: Row) -> object:
+    return (row.model_extra or {}).get("prompt")
+
+
+def read_run(source: Source) -> RunSummary:
+    reader = SettingsReader(source.path)
+    scores: defaultdict[_Question, Score] = defaultdict(Score)
+    weights: dict[_Question, float] = {}
+    prompts: dict[_Question, str] = {}
+    samples: defaultdict[_Question, list[Sample]] = defaultdict(list)
+    causes: Counter[str] = Counter()
+    choices = ChoiceScores()
+    params_names: dict[str | None, None] = {}
+    tokens: list[int | None] = []
+    spans: list[tuple[float | None, float | None]] = []
+    errors = graded_together = 0
+    for row in read_rows(source.path, GradedRow):
+        reader.add(row)
+        question = row.question
+        # Each sample adds to the digest, so their number is part of the setup.
+        prompts[question] = digest([prompts.get(question), prompt_of(row)])
+        params_names[row.params_name] = None
+        graded_together = max(graded_together, (row.grading.rows or 0) if row.grading else 0)
+        if row.status == "ERROR":
+            errors += 1
+            continue
+        scores[question] += Score(row.passed, row.total)
+        weights[question] = max(row.total, weights.get(question, 0))
+        samples[question].append(Sample.of(row))
+        choices.add(row)
+        if cause := cause_of(row):
+            causes[cause] += 1
+        tokens.append(row.completion_tokens)
+        spans.append((row.ended, row.seconds))
+
+    items, settings = items_of(prompts), reader.settings
+    marks = {items[question]: score for question, score in scores.items()}
+    names = {key: settings.get(key, Setting()).value for key in LABEL_FIELDS}
+    names["params"] = list(filter(None, params_names)) or fields_in_name(source.path).get("params")
+    return RunSummary(
+        source.path,
+        source.label or "",
+        **{key: _short(value) for key, value in names.items()},
+        score=estimate(marks.items()),
+        languages=by_language(marks),
+        answers=len(tokens),
+        causes=dict(causes.most_common()),
+        errors=errors,
+        missing=max(graded_together - len(tokens) - errors, 0),
+        tokens=None if None in tokens or not tokens else sum(filter(None, tokens)),
+        seconds=_busy_seconds(spans),
+        diversity=diversity_of(list(samples.values())),
+        choices=choices,
+        settings=settings,
+        marks=marks,
+        weights={items[question]: weight for question, weight in weights.items()},
+        asked=frozenset(items.values()),
+        setup=_setup(settings, prompts) if reader.are_known else None,
+    )
+
+
+def _short(value: str | list[str] | None) -> str | None:
+    if isinstance(value, list):
+        return ", ".join(value) if len(value) <= 3 else "several"
+    return value
+
+
+def _setup(settings: Settings, prompts: Mapping[_Question, str]) -> str:
+    entries = [(key, each.value, each.status, each.sent) for key, each in settings.items() if key != "seed"]
+    return digest([sorted(map(repr, entries)), sorted(map(repr, prompts.items()))])
+
+
+def _busy_seconds(spans: list[tuple[float | None, float | None]]) -> float | None:
+    """Answers in a batch overlap, and a run may have rested between two parts."""
+    if any(seconds is None for _, seconds in spans):
+        return None
+    busy = sum(seconds or 0 for ended, seconds in spans if ended is None)
+    reached = 0.0
+    for start, end in sorted(
+        (ended - (seconds or 0), ended) for ended, seconds in spans if ended is not None
+    ):
+        busy += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return round(busy, 3) or None

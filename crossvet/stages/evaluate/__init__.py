@@ -1,0 +1,1 @@
+"""Answers go in, and grades come out."""

@@ -1,0 +1,1 @@
+"""Prompts go in, and answers come out."""

@@ -1,0 +1,1 @@
+"""A suite and a template go in, and prompts come out."""

@@ -1,0 +1,1 @@
+"""The commands that test a suite, a runtime or this machine."""

@@ -1,0 +1,223 @@
+"""Loads a CTranslate2 model and runs batches through its `Generator` or `Translator`."""
+
+import os
+import queue
+import threading
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import ctranslate2
+import psutil
+
+from crossvet.decoding.beams import NextTokens
+from crossvet.decoding.ledger import Ledger, Support, approximated
+from crossvet.decoding.seeds import derive_seed
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
+from crossvet.engine.beam_search import search_beams
+from crossvet.engine.common import DTYPES, choose_device, precision_name
+from crossvet.engine.hub import loading
+from crossvet.engine.hub_engine import HubEngine
+from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
+from crossvet.errors import InputError
+from crossvet.machine import usable_cores
+
+from ..transformers.devices import ctranslate2_finding
+from . import OWN_BEAMS, gpu_claims
+from .beams import GeneratorSteps, TranslatorSteps
+from .conversion import converted
+
+_SCORED_TOKENS = 1024
+_TRANSLATOR_NAMES = {"max_length": "max_decoding_length", "min_length": "min_decoding_length"}
+# Left alone, it searches with two beams, bans an empty answer, and cuts a long prompt short.
+_TRANSLATOR_NEUTRAL = {"beam_size": 1, "min_decoding_length": 0, "max_input_length": 0}
+
+
+class CTranslate2Engine(HubEngine):
+    version = ctranslate2.__version__
+    runs_encoder_decoders = True
+
+    def __init__(self, target: Target) -> None:
+        gpu_count = ctranslate2.get_cuda_device_count()
+        self._device, self._device_index = choose_device(target, gpu_count)
+        if self._device == "cuda" and (finding := ctranslate2_finding(gpu_count)).fix:
+            raise InputError(f"{finding.found}. {finding.fix}")
+        super().__init__(target)
+        self._has_encoder = self.files.is_encoder_decoder
+        self._generator: Any = None
+        self._steps: NextTokens | None = None
+
+    def load(self) -> Loaded:
+        target = self.target
+        compute_type = precision_name(target.quant, DTYPES.get(target.dtype))
+        compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
+        folder = converted(self.files, compute_type == "float32", target.trust_remote_code)
+        options = {
+            "device_index": self._device_index,
+            "compute_type": compute_type,
+            "intra_threads": _threads(),
+            **{key: value for key, value in target.info.items() if key != OWN_BEAMS},
+        }
+        kind = ctranslate2.Translator if self._has_encoder else ctranslate2.Generator
+        with loading(target.model, "Check that this device has that --dtype and --quant, and --info."):
+            self._generator = kind(str(folder), self._device, **options)
+        self._steps = (TranslatorSteps if self._has_encoder else GeneratorSteps)(
+            self._generator, self.tokenizer
+        )
+        packed = self.files.settings("config.json").get("quantization_config") or {}
+        return Loaded(
+            device="cpu" if self._device == "cpu" else f"cuda:{self._device_index}",
+            dtype=precision_name(packed.get("quant_method"), self._generator.compute_type),
+            versions={"ctranslate2": ctranslate2.__version__},
+        )
+
+    def amend(self, requests: Sequence[Request], ledger: Ledger) -> dict[str, Support]:
+        claims = gpu_claims(ledger.params) if self._device == "cuda" else {}
+        if self._has_encoder or not ledger.arguments.get("include_prompt_in_result"):
+            return claims
+        # Models do not write BOS or the like, so it makes no difference whether those are counted.
+        prompts = [each.token_ids for each in requests if not self.tokenizer.is_special(each.token_ids[0])]
+        for key, size in (
+            ("repetition_penalty", 1),
+            ("no_repeat_ngram_size", ledger.params.no_repeat_ngram_size),
+        ):
+            entry = ledger.entries.get(key)
+            if (
+                entry
+                and entry.status == "native"
+                and not ledger.params.is_off(key)
+                and not all(_start_recurs(ids, size) for ids in prompts)
+            ):
+                note = "CTranslate2 skips a prompt's first token, and these prompts do not start with BOS"
+                claims[key] = approximated(note, **entry.sent)
+        return claims
+
+    def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
+        params = ledger.params
+        size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
+        if params.beams and "beam_size" not in ledger.arguments and (steps := self._steps):
+            return in_batches(
+                requests, size, lambda batch: search_beams(batch, params, self.vocabulary, steps)
+            )
+        arguments = {
+            "sampling_topk": 0 if params.samples else 1,
+            "include_prompt_in_result": False,
+            "return_end_token": True,  # or it would not count in a beam's length
+            "end_token": list(self.tokenizer.end_ids),
+            **ledger.arguments,
+        }
+        if self._has_encoder:
+            arguments["include_prompt_in_result"] = False
+
+        def group(request: Request) -> Hashable:
+            length = len(request.token_ids)
+            # CTranslate2 takes one pair of limits for a batch, and they may count the prompt.
+            if arguments["include_prompt_in_result"] and (params.beams or params.min_new_tokens):
+                return length
+            # Among prompts of several lengths, it holds the wrong beams to the minimum length.
+            if params.beams and params.min_new_tokens:
+                return length
+            # A one-token prompt makes the others in its batch echo theirs.
+            return length == 1, request.max_new_tokens if params.beams else None
+
+        run = self._search if params.beams else self._decode
+        return in_batches(requests, size, lambda batch: run(batch, arguments), group)
+
+    def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
+        return scored_in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, self._score)
+
+    def close(self) -> None:
+        self._generator = self._steps = None
+
+    def _score(self, continuations: list[Continuation]) -> Iterator[float]:
+        """It computes logits at every token, so a pass is capped by tokens. Left alone, it cuts texts."""
+        options = {"max_input_length": 0, "max_batch_size": _SCORED_TOKENS, "batch_type": "tokens"}
+        pieces = self.tokenizer.pieces
+        if self._has_encoder:
+            sides = (
+                [pieces(each.context) for each in continuations],
+                [pieces(each.tokens) for each in continuations],
+            )
+            results = self._generator.score_batch(*sides, **options)
+        else:
+            results = self._generator.score_batch(
+                [pieces(each.context + each.tokens) for each in continuations], **options
+            )
+        for each, result in zip(continuations, results, strict=True):
+            # A decoder leaves its first token unscored. After an encoder, an end token is scored too.
+            start = 0 if self._has_encoder else len(each.context) - 1
+            yield sum(result.log_probs[start : start + len(each.tokens)])
+
+    def _call(self, batch: list[Request], arguments: dict[str, Any]) -> Any:
+        longest = max(request.max_new_tokens + _forced(request, arguments) for request in batch)
+        limits = {"max_length": longest}
+        if arguments.get("min_length"):
+            limits["min_length"] = min(arguments["min_length"] + _forced(batch[0], arguments), longest)
+        ctranslate2.set_random_seed(derive_seed(*(request.seed for request in batch)))
+        prompts = [self.tokenizer.pieces(request.token_ids) for request in batch]
+        if not self._has_encoder:
+            return self._generator.generate_batch(prompts, **arguments | limits)
+        renamed = {_TRANSLATOR_NAMES.get(name, name): value for name, value in (arguments | limits).items()}
+        del renamed["include_prompt_in_result"]
+        return self._generator.translate_batch(prompts, **_TRANSLATOR_NEUTRAL | renamed)
+
+    def _decode(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
+        """`generate_batch` returns only when all are done, so answers leave through its callback."""
+        started = time.monotonic()
+        answers: list[list[int]] = [[] for _ in batch]
+        ended: queue.SimpleQueue[Completion | None] = queue.SimpleQueue()
+        abandoned = threading.Event()
+
+        def on_step(step: Any) -> bool:
+            request, answer = batch[step.batch_id], answers[step.batch_id]
+            if abandoned.is_set():
+                return True
+            if step.step < _forced(request, arguments):
+                return False
+            answer.append(step.token_id)
+            if is_over := request.watcher.token(step.token_id) or step.is_last:
+                ended.put(Completion(request, [answer], time.monotonic() - started))
+            return bool(is_over)
+
+        with ThreadPoolExecutor(1) as executor:
+            call = executor.submit(self._call, batch, arguments | {"callback": on_step})
+            call.add_done_callback(lambda _: ended.put(None))
+            try:
+                yield from iter(ended.get, None)
+            finally:
+                abandoned.set()
+            call.result()
+
+    def _search(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
+        started = time.monotonic()
+        results = self._call(batch, arguments)
+        seconds = time.monotonic() - started
+        for request, result in zip(batch, results, strict=True):
+            beams = (
+                list(map(self.tokenizer.ids, result.hypotheses))
+                if self._has_encoder
+                else result.sequences_ids
+            )
+            if arguments["include_prompt_in_result"]:
+                beams = [self._without_prompt(beam, request) for beam in beams]
+            yield Completion(request, beams, seconds)
+
+    def _without_prompt(self, sequence: list[int], request: Request) -> list[int]:
+        """The result starts with the prompt, less a leading BOS."""
+        prompt = list(request.token_ids)
+        return sequence[len(prompt) if sequence[: len(prompt)] == prompt else len(prompt) - 1 :]
+
+
+def _start_recurs(prompt: tuple[int, ...], size: int) -> bool:
+    return any(prompt[start : start + size] == prompt[:size] for start in range(1, len(prompt)))
+
+
+def _threads() -> int:
+    """Left to itself, CTranslate2 takes four at most. 0 leaves the choice to OMP_NUM_THREADS."""
+    return 0 if "OMP_NUM_THREADS" in os.environ else min(usable_cores(), psutil.cpu_count(logical=False) or 1)
+
+
+def _forced(request: Request, arguments: dict[str, Any]) -> int:
+    """How many of the prompt's tokens CTranslate2 counts as steps of the output."""
+    return len(request.token_ids) - 1 if arguments["include_prompt_in_result"] else 0

@@ -1,0 +1,83 @@
+"""llama.cpp, through its `llama-server`."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
+from crossvet.decoding.params import Params
+from crossvet.engine.beam_search import search_claims
+from crossvet.engine.common import check_info, core_claims
+from crossvet.engine.findings import Finding
+from crossvet.engine.protocol import Engine, Target
+from crossvet.engine.versions import VersionRange
+from crossvet.errors import InputError
+
+from . import fields as llamacpp_fields
+from .server import Executable
+
+_OWN_SERVER_ONLY = ("revision", "adapter", "quant", "device", "gpusplit")
+
+
+class LlamaCppRuntime:
+    name = "llamacpp"
+    tested_versions: Mapping[str, VersionRange] = {"llama.cpp": llamacpp_fields.TESTED}
+    can_score = True
+    resumable_info = ("server",)
+    options: Collection[str] = (
+        *_OWN_SERVER_ONLY,
+        "tokenizer",
+        "dtype",
+        "context",
+        "batch_size",
+        "info",
+        "base_url",
+    )
+
+    def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
+        by_bias = emulated("crossvet asks for one token at a time, with logit_bias")
+        claims = {
+            **core_claims(params),
+            **llamacpp_fields.claims(params),
+            "max_new_tokens": native(n_predict=params.max_new_tokens),
+            "min_new_tokens": emulated("crossvet asks for these first, with the end tokens banned"),
+            "no_repeat_ngram_size": by_bias,
+            "seed": native("each request has its own, so an answer repeats alone in float32"),
+        }
+        if params.beams:
+            claims |= search_claims(params, "llama-server has none")
+            if not target.tokenizer:
+                claims["diversity_penalty"] = emulated(
+                    "in crossvet's beam search; the server does not name its pad token, so without "
+                    "--tokenizer a group that is done counts as choosing the end token"
+                )
+            return claims
+        if llamacpp_fields.uses_mirostat(params):
+            no_pause = unsupported(
+                "it takes several requests, and Mirostat would forget its state between them"
+            )
+            return claims | dict.fromkeys(("min_new_tokens", "no_repeat_ngram_size"), no_pause)
+        # The server's own presence and frequency penalties count the prompt.
+        if params.penalises_repeats:
+            by_bias = approximated(
+                "subtracted by logit_bias, which comes before the repetition penalty, not after"
+            )
+        return claims | dict.fromkeys(("presence_penalty", "frequency_penalty"), by_bias)
+
+    def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
+        check_info(target, self.name, {"server": str, "args": list})
+        if target.base_url:
+            given = [name for name in (*_OWN_SERVER_ONLY, "info") if getattr(target, name)]
+            if given or target.dtype != "auto":
+                flag = given[0] if given else "dtype"
+                raise InputError(f"--{flag} cannot change a server that is already running. Leave it out.")
+        from .engine import LlamaCppEngine
+
+        return LlamaCppEngine(target, ledgers)
+
+    def diagnose(self) -> Iterator[Finding]:
+        try:
+            executable = Executable.find(None)
+        except InputError as error:
+            yield Finding.from_error(self.name, error)
+        else:
+            devices = ", ".join(executable.gpus) or "CPU only"
+            yield Finding(self.name, f"{executable.path}, version {executable.version}, {devices}")

@@ -1,0 +1,70 @@
+"""transformers' own logits processors, applied so that no answer depends on its batch."""
+
+from collections.abc import Collection, Sequence
+
+import torch
+import transformers
+
+from crossvet.decoding.ledger import Ledger
+from crossvet.engine.protocol import Request
+
+from .inputs import Layout
+
+
+class Penalties:
+    """Works row by row, because transformers would count a row's padding as repeated tokens."""
+
+    def __init__(
+        self, ledger: Ledger, rows: Sequence[Request], layout: Layout, end_ids: Collection[int]
+    ) -> None:
+        sent, self._params = ledger.arguments, ledger.params
+        self._starts = [layout.start(request.token_ids) for request in rows]
+        self._width = layout.width
+        self._end_ids = list(end_ids)
+        self._shortest = sent.get("min_new_tokens", 0)
+        penalty, ngram_size = sent.get("repetition_penalty", 1.0), sent.get("no_repeat_ngram_size", 0)
+        self._repetition = transformers.RepetitionPenaltyLogitsProcessor(penalty) if penalty != 1 else None
+        self._ngram_ban = transformers.NoRepeatNGramLogitsProcessor(ngram_size) if ngram_size else None
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        params = self._params
+        for row, start in enumerate(self._starts):
+            tokens, own = input_ids[row : row + 1, start:], slice(row, row + 1)
+            if self._repetition:
+                window = tokens[:, -params.repeat_last_n :] if params.repeat_last_n > 0 else tokens
+                scores[own] = self._repetition(window, scores[own])
+            if self._ngram_ban:
+                scores[own] = self._ngram_ban(tokens, scores[own])
+        output = input_ids[:, self._width :]
+        if params.presence_penalty or params.frequency_penalty:
+            counts = torch.zeros_like(scores).scatter_add_(
+                1, output, torch.ones_like(output, dtype=scores.dtype)
+            )
+            scores -= params.presence_penalty * (counts > 0) + params.frequency_penalty * counts
+        if output.shape[1] < self._shortest:
+            scores[:, self._end_ids] = -torch.inf
+        return scores
+
+
+class SeededDraw:
+    """Draws each row's token from that row's generator. transformers has one for the whole batch."""
+
+    def __init__(self, ledger: Ledger, generators: Sequence[torch.Generator]) -> None:
+        sent = ledger.arguments
+        self._generators = generators
+        self._top_k = sent.get("top_k", 0)
+        self._warpers = [transformers.TemperatureLogitsWarper(sent.get("temperature", 1.0))]
+        if sent.get("top_p", 1.0) < 1:
+            self._warpers.append(transformers.TopPLogitsWarper(sent["top_p"]))
+        if sent.get("min_p"):
+            self._warpers.append(transformers.MinPLogitsWarper(sent["min_p"]))
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        # Taking the top k first spares top-p a sort of the whole vocabulary.
+        kept, candidates = scores.topk(self._top_k) if 0 < self._top_k < scores.shape[1] else (scores, None)
+        for warper in self._warpers:
+            kept = warper(input_ids, kept)
+        rows = zip(kept.softmax(dim=-1), self._generators, strict=True)
+        drawn = torch.stack([torch.multinomial(row, 1, generator=generator) for row, generator in rows])
+        tokens = drawn if candidates is None else candidates.gather(1, drawn)
+        return torch.full_like(scores, -torch.inf).scatter_(1, tokens, 0.0)

@@ -1,0 +1,108 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crossvet.languages.language import Function
+from crossvet.languages.values import decode, encode
+from crossvet.questions.function_checks.checker import Checker
+from crossvet.questions.function_checks.credit import points
+from crossvet.suites.suite import Check
+
+
+@pytest.mark.parametrize(
+    ("expected", "got", "weight", "earned"),
+    [
+        (3, 3.0, 2, 2),
+        ("3", 3, 2, 0),
+        (None, None, 1, 1),
+        ([], [], 1, 1),
+        ([], [1], 1, 0),
+        ([1, 2], "12", 4, 0),
+        ([1, [2]], (1, (2,)), 4, 4),
+        ([1, 2, 3, 4], [1, 2, 0, 4], 4, 3),
+        ([1, 2, 3, 4], [1, 2, 0, 4], 1, 0),
+        ([0, 1, 1, 2], [1, 1, 2], 4, 3),
+        ([1, 1, 2], [0, 1, 1, 2], 4, 3),
+        (list(range(49)), [0], 49, 1),
+        ({"a": 1, "b": 2}, {"a": 1, "c": 2}, 4, 2),
+        ({"a": 1}, {"a": 1, "c": 2}, 4, 4),
+        ({"a": None}, {}, 1, 0),
+        ({}, {"a": 1}, 1, 0),
+        ({1: "a"}, {"1": "a"}, 1, 1),
+    ],
+)
+def test_partial_credit(expected, got, weight, earned):
+    assert (
+        points(Check.model_validate({"assert": "f.call()", "eq": expected, "weight": weight}), got) == earned
+    )
+
+
+def test_eq_any_is_all_or_nothing():
+    check = Check.model_validate({"assert": "f.call()", "eq-any": [[1, 2], "x"], "weight": 4})
+    assert [points(check, got) for got in ([1, 2], "x", [1, 3])] == [4, 4, 0]
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
+
+
+@given(
+    st.recursive(
+        SCALARS,
+        lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(SCALARS, inner) | st.sets(SCALARS),
+        max_leaves=10,
+    )
+)
+def test_values_cross_the_wall_unchanged(value):
+    assert decode(json.loads(json.dumps(encode(value), allow_nan=False))) == value
+
+
+TAGS = st.sampled_from(
+    [
+        "undefined",
+        "iterator",
+        "bigint",
+        "map",
+        "int",
+        "float",
+        "complex",
+        "bytes",
+        "dict",
+        "tuple",
+        "set",
+        "opaque",
+        "other",
+    ]
+)
+
+
+@given(
+    st.recursive(
+        st.none() | st.integers() | st.text("1fz"),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TAGS, inner, max_size=1),
+    )
+)
+def test_a_forged_value_is_plain_data_or_refused(data):
+    try:
+        value = decode(data)
+    except ValueError:
+        return
+    assert type(value).__module__ in ("builtins", "crossvet.languages.values")
+
+
+@given(
+    st.sampled_from(["value", "other"]),
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.floats() | st.text("1fz\ud800"),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TAGS, inner, max_size=2),
+        max_leaves=8,
+    ),
+)
+def test_a_forged_reply_earns_nothing_and_fits_in_a_row(key, data):
+    candidate = SimpleNamespace(allow=lambda: None, ask=lambda _: {key: data})
+    check = Check.model_validate({"assert": "f.call()", "eq": "right"})
+    outcome = Checker(candidate, Function("f", ())).run(check)
+    assert (outcome.points, outcome.cause in ("wrong_result", "exception")) == (0, True)
+    assert json.dumps(outcome.got, allow_nan=False, ensure_ascii=False).encode()

@@ -1,0 +1,148 @@
+"""The names that programs may depend on, one a line. Run this file to add new ones to the snapshot."""
+
+import dataclasses
+import inspect
+import json
+import shutil
+import typing
+from collections.abc import Mapping
+from contextlib import chdir
+from importlib.metadata import entry_points
+from tempfile import TemporaryDirectory
+
+from click.testing import CliRunner
+from pydantic import BaseModel
+
+import crossvet
+from crossvet.cli.main import main
+from crossvet.decoding import ledger
+from crossvet.decoding.params import FIRST_NAMES
+from crossvet.engine import protocol
+from crossvet.files import bundled_folder
+from crossvet.plans.plan import Plan, RuntimeEntry
+from crossvet.records import rows
+from crossvet.suites.finding import suite_names
+from fake_endpoint import chat, endpoint
+from helpers import ROOT
+
+SNAPSHOT = ROOT / "tests/released/surface.txt"
+# Their keys are data, such as a language or a params key.
+KEYED = {
+    "languages",
+    "causes",
+    "pass_at_k",
+    "base",
+    "base_pass_at_k",
+    "choices",
+    "ledgers",
+    "keys",
+    "untested",
+}
+
+
+def surface():
+    return {*python_names(), *command_line(), *file_keys(), *json_keys()}
+
+
+def python_names():
+    public = {f"crossvet.{name}": getattr(crossvet, name) for name in crossvet.__all__}
+    for module in (protocol, ledger):  # for plugins
+        own = {name: each for name, each in vars(module).items() if name[0] != "_" and callable(each)}
+        public |= {
+            f"{module.__name__}.{name}": each
+            for name, each in own.items()
+            if each.__module__ == module.__name__
+        }
+    for name, each in list(public.items()):
+        if inspect.isfunction(each) and dataclasses.is_dataclass(
+            result := each.__annotations__.get("return")
+        ):
+            public[f"result {result.__name__}"] = result
+        yield name
+    for name, each in public.items():
+        yield from members(name, each) if inspect.isclass(each) else parameters(name, each)
+
+
+def members(name, kind):
+    if dataclasses.is_dataclass(kind) and not name.startswith("result"):
+        yield from parameters(name, kind)
+    for member, value in {**vars(kind), **inspect.get_annotations(kind)}.items():
+        if member[0] != "_" and not member.startswith("model_"):
+            yield f"{name}.{member}"
+            yield from parameters(f"{name}.{member}", value) if inspect.isfunction(value) else ()
+
+
+def parameters(name, function):
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        position = "" if each.kind is each.KEYWORD_ONLY else f"{place}: "
+        plain = isinstance(each.default, str | int | None)
+        default = "" if each.default is each.empty else f"={each.default!r}" if plain else "=..."
+        yield f"{name}({position}{each.name}{default})"
+
+
+def command_line():
+    for name, command in main.commands.items():
+        yield f"crossvet {name}"
+        for parameter in command.params:
+            yield from (f"crossvet {name} {flag}" for flag in parameter.opts)
+            for choice in getattr(parameter.type, "choices", ()):
+                yield f"crossvet {name} {parameter.opts[0]} {choice}"
+    ours = (each for each in entry_points(group="crossvet.runtimes") if each.dist.name == "crossvet")
+    yield from (f"runtime {each.name}" for each in ours)
+    yield from (f"suite {name}" for name in suite_names())
+    for kind in ("params", "plans", "prompts"):
+        files = bundled_folder(f"crossvet_{kind}").iterdir()
+        yield from (f"bundled {kind} {file.stem}" for file in files if file.name[0] != "_")
+
+
+def file_keys():
+    yield from (f"params key {key}" for key in FIRST_NAMES)
+    yield from (f"plan key {key}" for key in (*Plan.first_names(), *RuntimeEntry.first_names()))
+    for name, each in vars(rows).items():
+        if inspect.isclass(each) and issubclass(each, BaseModel) and name[0] != "_":
+            own = inspect.get_annotations(each).keys() & getattr(each, "__pydantic_fields__", {}).keys()
+            yield from (f"row {name}.{each.model_fields[field].alias or field}" for field in own)
+        elif typing.get_origin(each) is typing.Literal:
+            yield from (f"row {name} {value}" for value in typing.get_args(each))
+
+
+def json_keys():
+    with TemporaryDirectory() as scratch, chdir(scratch), endpoint(lambda _: chat("pass")) as (url, _):
+        shutil.copytree(ROOT / "tests/released/format-1", ".", dirs_exist_ok=True)
+        shutil.copytree(ROOT / "results/examples", "examples")
+        model = f"--runtime openai --model m --base-url {url}"
+        for command in (
+            "prepare --limit 1",
+            f"interview {model} --limit 1",
+            f"run {model} plan.yaml",
+            f"probe {model} --key temperature",
+            "evaluate --input interview.ndjson,interview-choices.ndjson --output graded",
+            "compare eval.ndjson eval-choices.ndjson",
+            "diff examples/eval_ctranslate2-fp32.ndjson examples/eval_ctranslate2-int8.ndjson",
+            "params greedy --runtime transformers",
+            "check suite.yaml",
+            "doctor",
+        ):
+            result = CliRunner().invoke(main, [*command.split(), "--format", "json"], catch_exceptions=False)
+            assert result.stdout, result.stderr
+            yield from paths(f"json {command.split()[0]} ", json.loads(result.stdout))
+
+
+def paths(start, value, keyed=0):
+    if isinstance(value, list):
+        for item in value:
+            yield from paths(f"{start}[]", item)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            path = f"{start}.{'*' if keyed else key}"
+            yield path
+            if key not in ("sent", "value"):
+                yield from paths(path, item, keyed - 1 if keyed else (key in KEYED) + (key == "ledgers"))
+
+
+def released():
+    return set(SNAPSHOT.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(released() | surface())))
