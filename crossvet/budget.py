@@ -11,7 +11,7 @@ from collections.abc import Set as AbstractSet
 from itertools import permutations
 from typing import Any
 
-from crossvet import limits
+from crossvet.files import limits
 
 STEP, ITEM = 100, 10  # and a character costs 1
 

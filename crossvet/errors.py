@@ -1,4 +1,4 @@
-"""Errors whose message is written for the user: where, why, and what to do next."""
+"""Errors for the user, which say where, why and what to do next, and the phrases that messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -30,3 +30,7 @@ def first_line(error: BaseException) -> str:
     if " validation error" in first and rest:  # pydantic's first line only counts them
         first = " ".join(rest.partition(" [type=")[0].split()).removeprefix("Value error, ")
     return first.rstrip(".") or type(error).__name__
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -5,12 +5,13 @@ from typing import get_type_hints
 import click
 from crossvet_runtimes.openai.dialects import DIALECTS
 
-from crossvet import Target, limits, load_params
+from crossvet import Target, load_params
 from crossvet.cli.main import main
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import FIRST_NAMES, Params
+from crossvet.engine.abilities import Abilities
 from crossvet.engine.registry import all_runtimes, find_runtime
-from crossvet.engine.versions import tested_versions
+from crossvet.files import limits
 from crossvet.tools.probe import TYPICAL_USES
 
 
@@ -48,7 +49,11 @@ def keys() -> str:
 
 
 def versions() -> str:
-    tested = {name: each for runtime in all_runtimes() for name, each in tested_versions(runtime).items()}
+    tested = {
+        name: each
+        for runtime in all_runtimes()
+        for name, each in Abilities.of(runtime).tested_versions.items()
+    }
     return table(["Engine", "Tested"], [[name, str(tested[name])] for name in sorted(tested)])
 
 

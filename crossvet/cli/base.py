@@ -3,7 +3,7 @@
 import errno
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -101,3 +101,31 @@ def file_or_folder(output: str | None, file_count: int) -> tuple[Path | None, Pa
     if file_count > 1 or Path(output).is_dir() or output.endswith("/"):
         return None, Path(output)
     return Path(output), None
+
+
+def assignments(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for assignment in given:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise click.BadParameter(
+                f"'{assignment}' has no value. Write it as KEY=VALUE, like temperature=0.2."
+            )
+        try:
+            values[key.strip()] = json.loads(text)
+        except ValueError as error:
+            if text.lstrip().startswith(("[", "{", '"')):
+                raise click.BadParameter(
+                    f"{key}: broken JSON ({error}). Check the shell's quoting."
+                ) from error
+            values[key.strip()] = text  # the shell has eaten the quotes of a string
+    return values
+
+
+suite_set_option = click.option(
+    "--suite-set",
+    metavar="KEY=JSON",
+    multiple=True,
+    callback=assignments,
+    help="An option of the suite's format. Repeatable.",
+)

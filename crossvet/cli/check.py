@@ -4,14 +4,15 @@ from typing import Any
 
 import click
 
-from crossvet.cli.base import debug_option, format_option, say, say_json
+from crossvet.cli.base import debug_option, format_option, say, say_json, suite_set_option
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import sandbox_options
-from crossvet.wording import counted
+from crossvet.errors import counted
 
 
 @click.command()
 @click.argument("suite")
+@suite_set_option
 @sandbox_options
 @format_option
 @debug_option

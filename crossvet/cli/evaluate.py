@@ -14,6 +14,7 @@ from crossvet.cli.base import (
     options,
     say,
     say_json,
+    suite_set_option,
     tell,
 )
 from crossvet.cli.console import ConsoleObserver
@@ -56,11 +57,11 @@ def tell_problems(result: "Evaluated", prefix: str = "") -> None:
 
 
 def _score_lines(result: "Evaluated") -> Iterator[str]:
-    from crossvet.records.rows import CHOICE_LANGUAGE, LANGUAGE_TITLES, language_title
+    from crossvet.records.rows import in_usual_order, language_title
 
-    for language in (*LANGUAGE_TITLES, CHOICE_LANGUAGE):
-        if score := result.languages.get(language):
-            yield f"{language_title(language)} Passed {score.passed} of {score.total}"
+    for language in in_usual_order(result.languages):
+        score = result.languages[language]
+        yield f"{language_title(language)} Passed {score.passed} of {score.total}"
     for suite, own in result.choices.items():
         normalised = (
             "" if own.normalised_passed is None else f", normalised {own.describe(own.normalised_passed)}"
@@ -68,7 +69,7 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
         yield f"{suite}: accuracy {own.describe(own.passed)}{normalised}"
         yield f"{suite}: near-ties that rounding could flip: {own.near_ties}"
     for language, score in result.base.items():
-        yield f"{LANGUAGE_TITLES[language]}, by the base tests alone: {score.passed} of {score.total}"
+        yield f"{language_title(language)}, by the base tests alone: {score.passed} of {score.total}"
     for kind, by_language in (("", result.pass_at_k), (", base tests", result.base_pass_at_k)):
         for language, estimates in by_language.items():
             shares = ", ".join(f"pass@{k} {share:.1%}" for k, share in estimates.items())
@@ -84,7 +85,10 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
 @click.command()
 @click.option("--input", "inputs", metavar="A,B", help="Files of answers.")
 @click.option("--glob", "pattern", metavar="PATTERN", help="Every file that matches. Put it in quotes.")
-@click.option("--interview", metavar="A,B", help="Suites.  [default: from the rows, then the file's name]")
+@click.option(
+    "--suite", "--interview", metavar="A,B", help="Suites.  [default: from the rows, then the file's name]"
+)
+@suite_set_option
 @click.option("--test", metavar="NAME", help="Only this question.")
 @grading_options
 @click.option("--export", metavar="FILE", help="Also write the code as a sample file for EvalPlus.")
@@ -94,7 +98,7 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
 def evaluate(
     inputs: str | None,
     pattern: str | None,
-    interview: str | None,
+    suite: str | None,
     output: str | None,
     output_format: str,
     **flags: Any,
@@ -117,7 +121,7 @@ def evaluate(
     file, folder = file_or_folder(output, len(sources))
     for source in sources:
         result = evaluate(
-            source, interview=comma_list(interview), output=file, folder=folder, observer=observer, **flags
+            source, suite=comma_list(suite), output=file, folder=folder, observer=observer, **flags
         )
         results.append(result)
         if output_format != "json":

@@ -13,13 +13,12 @@ from crossvet.cli.base import debug_option, file_or_folder, format_option, say, 
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.model_flags import interview_options, plan_keys
 from crossvet.cli.prepare import prepare_options
-from crossvet.errors import CrossvetError
+from crossvet.errors import CrossvetError, counted
 from crossvet.observer import Observer
-from crossvet.wording import counted
 
 if TYPE_CHECKING:
     from crossvet.plans.cells import Cell
-    from crossvet.stages.interview.job import Interviewed, Saving
+    from crossvet.stages.interview.interview import Interviewed, Saving
 
 _ERRORS_SHOWN = 5
 
@@ -48,7 +47,7 @@ def interview(output: str | None, output_format: str, **flags: Any) -> None:
     from crossvet.observer import WarningsOnly
     from crossvet.plans.cells import expand
     from crossvet.plans.plan import LoadedPlan
-    from crossvet.stages.interview.job import Saving
+    from crossvet.stages.interview.interview import Saving
 
     observer = ConsoleObserver(stream=flags["stream"], stdout_is_json=output_format == "json")
     plan = LoadedPlan({}, plan_keys(flags))
@@ -79,20 +78,20 @@ def _interviews(
 ) -> Iterator["Interviewed"]:
     """In this process. Every model is found before any loads; after that, each fails alone."""
     from crossvet.engine.registry import find_runtime
-    from crossvet.plans.cells import by_seat, ledgers_of
+    from crossvet.plans.cells import by_worker, ledgers_of
+    from crossvet.stages.interview.interview import run_job
     from crossvet.stages.interview.interviewer import Interviewer
-    from crossvet.stages.interview.job import conduct
 
-    seats = [
-        (Interviewer(find_runtime(seat.runtime), seat.target, ledgers_of(own), observer), own)
-        for seat, own in by_seat(cells)
+    specs = [
+        (Interviewer(find_runtime(spec.runtime), spec.target, ledgers_of(own), observer), own)
+        for spec, own in by_worker(cells)
     ]
-    for interviewer, own in seats:
+    for interviewer, own in specs:
         try:
             with closing(interviewer):
                 for cell in own:
-                    yield conduct(cell.job, interviewer, saving, stream, observer)
+                    yield run_job(cell.job, interviewer, saving, stream, observer)
         except CrossvetError as error:
-            if len(seats) == 1:
+            if len(specs) == 1:
                 raise
             tell(f"Error: {cell.name}: {error}")

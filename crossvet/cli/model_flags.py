@@ -1,37 +1,18 @@
 """The flags that say which model to load, how, and with which params."""
 
-import json
-from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from crossvet.cli.base import comma_list, options
+from crossvet.cli.base import assignments, comma_list, options
 
 if TYPE_CHECKING:
     from crossvet.engine.protocol import Target
 
-_LISTS = ("model", "runtime", "params", "inputs", "interview", "language", "template")
-_MAKING_PROMPTS = ("template", "interview", "language", "chat", "test", "limit", "tidy", "system")
-
-
-def _assignments(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, object]:
-    values: dict[str, object] = {}
-    for assignment in given:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise click.BadParameter(f"'{assignment}' has no value. Write it like temperature=0.2.")
-        try:
-            values[key.strip()] = json.loads(text)
-        except ValueError as error:
-            if text.lstrip().startswith(("[", "{", '"')):
-                raise click.BadParameter(
-                    f"{key}: broken JSON ({error}). Check the shell's quoting."
-                ) from error
-            values[key.strip()] = text  # the shell has eaten the quotes of a string
-    return values
+_LISTS = ("model", "runtime", "params", "inputs", "suite", "language", "template")
+_MAKING_PROMPTS = ("template", "suite", "language", "chat", "test", "limit", "tidy", "system", "suite_set")
 
 
 def _json_object(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, Any]:
@@ -50,7 +31,7 @@ set_option = click.option(
     "overrides",
     metavar="KEY=JSON",
     multiple=True,
-    callback=_assignments,
+    callback=assignments,
     help="Change a params key; null removes it. Repeatable.",
 )
 info_option = click.option("--info", metavar="JSON", callback=_json_object, help="The engine's own options.")
@@ -82,7 +63,9 @@ interview_options = options(
     model_options,
     click.option("--params", default="greedy", metavar="A,B", help="Params files, by name or path."),
     set_option,
-    click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Beats the params' seed."),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Overrides the params' seed."
+    ),
     click.option("--iterations", type=_count, default=1, metavar="N", help="Samples of each question."),
     click.option("--strict", is_flag=True, help="Refuse keys that the runtime only approximates."),
     click.option("--drop", multiple=True, metavar="KEY", help="Go without this key, on record. Repeatable."),
@@ -111,9 +94,8 @@ def plan_keys(flags: dict[str, Any], needs_model: bool = True) -> dict[str, obje
     if needs_model:
         require_model(flags)
     if "inputs" in typed and (making := typed.keys() & _MAKING_PROMPTS):
-        raise click.UsageError(
-            f"--{min(making)} makes prompts, but --input already has them. Give one of them."
-        )
+        flag = min(making).replace("_", "-")
+        raise click.UsageError(f"--{flag} makes prompts, but --input already has them. Give one of them.")
     typed |= {name: comma_list(typed[name]) for name in _LISTS if name in typed}
     if "," in typed.get("quant", ""):
         typed["precisions"] = comma_list(typed.pop("quant"))

@@ -4,11 +4,21 @@ from typing import Any
 
 import click
 
-from crossvet.cli.base import comma_list, debug_option, file_or_folder, format_option, options, say, say_json
+from crossvet.cli.base import (
+    comma_list,
+    debug_option,
+    file_or_folder,
+    format_option,
+    options,
+    say,
+    say_json,
+    suite_set_option,
+)
 
 prepare_options = options(
     click.option("--template", "--prompt", metavar="NAME|FILE", help="The prompt template.  [default: chat]"),
-    click.option("--interview", metavar="A,B", help="Suites, by name or path.  [default: junior]"),
+    click.option("--suite", "--interview", metavar="A,B", help="Suites, by name or path.  [default: junior]"),
+    suite_set_option,
     click.option("--language", metavar="A,B", help="[default: python,javascript]"),
     click.option("--system", metavar="TEXT", help="A system message, put before the template's messages."),
     click.option("--chat", metavar="MODEL", help="Apply this model's chat template now, giving strings."),
@@ -24,18 +34,19 @@ prepare_options = options(
 @format_option
 @debug_option
 def prepare(
-    interview: str | None, language: str | None, output: str | None, output_format: str, **flags: Any
+    suite: str | None, language: str | None, output: str | None, output_format: str, **flags: Any
 ) -> None:
     """Expand a suite and a template into a file of prompts."""
-    from crossvet.stages.prepare.prepare import Asked, prepare_each
+    from crossvet.stages.prepare.prepare import PrepareFlags, prepare_suite
 
     if flags["chat"]:
         from crossvet.cli.console import quieten_libraries
 
         quieten_libraries()
-    suites = comma_list(interview) or ["junior"]
+    suites = comma_list(suite) or ["junior"]
     file, folder = file_or_folder(output, len(suites))
-    files = list(prepare_each(suites, Asked(languages=comma_list(language), **flags), file, folder))
+    given = PrepareFlags(language=comma_list(language), **flags)
+    files = [prepare_suite(each, given, file, folder) for each in given.load(suites)]
     if output_format == "json":
         say_json({"files": [{"output": str(each.path), "prompts": len(each.rows)} for each in files]})
     else:

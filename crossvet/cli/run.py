@@ -13,8 +13,7 @@ from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import grading_options, tell_problems
 from crossvet.cli.model_flags import interview_options, plan_keys
 from crossvet.cli.prepare import prepare_options
-from crossvet.errors import InputError
-from crossvet.wording import counted
+from crossvet.errors import InputError, counted
 
 if TYPE_CHECKING:
     from crossvet.plans.run import Ran
@@ -88,7 +87,7 @@ def run(
 
 
 def _show_cells(ran: "Ran") -> None:
-    from crossvet.plans.cells import by_seat
+    from crossvet.plans.cells import by_worker
 
     cells = [outcome.cell for outcome in ran.cells]
     for number, cell in enumerate(cells, start=1):
@@ -97,7 +96,7 @@ def _show_cells(ran: "Ran") -> None:
         for warning in cell.warnings:
             say(f"       {warning}")
     answers = sum(cell.job.answers for cell in cells)
-    say(f"Cells: {len(cells)}. Model loads: {len(by_seat(cells))}. Answers: {answers}.")
+    say(f"Cells: {len(cells)}. Model loads: {len(by_worker(cells))}. Answers: {answers}.")
 
 
 def _tell_problems(ran: "Ran") -> None:

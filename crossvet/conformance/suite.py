@@ -15,9 +15,9 @@ from crossvet.conformance.reference import Reference
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.decoding.params_file import load_params
+from crossvet.engine.abilities import Abilities
 from crossvet.engine.protocol import Target
 from crossvet.engine.registry import find_runtime
-from crossvet.engine.versions import tested_versions
 from crossvet.errors import InputError
 from crossvet.observer import Observer
 from crossvet.records.rows import AnswerRow, Choice, Message, Prompt
@@ -121,7 +121,10 @@ class Conformance:
 
     def test_an_engine_with_tested_versions_reports_its_own(self, subject: "Subject") -> None:
         (row,) = subject.exact_answers(["def"], load_params({"max_new_tokens": 1}))
-        tested, reported = tested_versions(find_runtime(self.runtime)), row.run.versions if row.run else {}
+        tested, reported = (
+            Abilities.of(find_runtime(self.runtime)).tested_versions,
+            row.run.versions if row.run else {},
+        )
         assert not tested or any(re.search(r"\d", reported.get(name, "")) for name in tested)
 
     @pytest.mark.parametrize("keys", GREEDY, ids=str)
@@ -200,7 +203,7 @@ class Conformance:
             [Choice(context=context, continuation=rest, text=rest) for context, rest in own]
             for own in CHOICES
         ]
-        if not getattr(find_runtime(self.runtime), "can_score", False):
+        if not Abilities.of(find_runtime(self.runtime)).can_score:
             with pytest.raises(InputError, match="cannot score"):
                 subject.scores(questions)
             return

@@ -13,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from crossvet.files import digest
+
 SAMPLING_KEYS = ("temperature", "top_k", "top_p", "min_p", "mirostat")
 _LARGEST = 2**31 - 1  # engines hold counts in 32 bits
 
@@ -163,3 +165,8 @@ def _first_names() -> dict[str, str]:
 
 FIRST_NAMES = _first_names()
 """From each key and alias to the name that ledgers and rows use."""
+
+
+def derive_seed(*parts: int | str) -> int:
+    """A seed that depends on what is asked, never on its place in a batch. Every engine accepts 31 bits."""
+    return int(digest(parts), 16) % 2**31

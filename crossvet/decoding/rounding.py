@@ -1,4 +1,4 @@
-"""How far rounding can move one score past another."""
+"""How far rounding can move one score past another. It needs no numpy, so that grading starts quickly."""
 
 # docs/comparing.md says which were measured.
 _SLACK = {"float32": 0.02, "float16": 0.15, "bfloat16": 0.75}

@@ -4,13 +4,10 @@ import time
 from collections.abc import Iterator, Sequence
 
 from crossvet.decoding.beams import BeamSearch, NextTokens, Vocabulary
-from crossvet.decoding.ledger import Ledger, Support, emulated, unsupported
+from crossvet.decoding.ledger import Support, emulated, unsupported
 from crossvet.decoding.params import Params
 from crossvet.engine.protocol import Completion, Request
 from crossvet.records.rows import Failure
-
-STANDS_IN = "under --stream, crossvet's search finds the same beams in its place"
-"""The note on `num_beams` of a runtime that gives up its own search in order to stream."""
 
 _SHAPE = ("num_beams", "length_penalty", "num_return_sequences", "num_beam_groups", "diversity_penalty")
 _APPLIED = (
@@ -28,12 +25,6 @@ def search_claims(params: Params, reason: str) -> dict[str, Support]:
         **dict.fromkeys(("stop", "stop_seqs", "stop_after_code"), emulated("a stop finishes its beam")),
         "do_sample": unsupported("crossvet's beam search does not sample") if params.samples else search,
     }
-
-
-def streams_beams(ledger: Ledger) -> bool:
-    """No engine's own search shows a token before its end."""
-    entry = ledger.entries["num_beams"]
-    return entry.status == "emulated" or entry.note == STANDS_IN
 
 
 def search_beams(

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from crossvet.engine.hub import ModelFiles
-from crossvet.errors import InputError
-from crossvet.wording import counted
+from crossvet.errors import InputError, counted
 
 # No image or sound is ever sent, and no token is drafted, so these parts never run.
 _UNUSED_PART = re.compile(r"(^|[._])(vision|visual|audio|multi_modal|mm|mtp)[._]")

@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping
 from crossvet.decoding.ledger import Support, approximated, emulated, unsupported
 from crossvet.decoding.params import Params
 from crossvet.engine.protocol import Target
-from crossvet.errors import InputError, suggest
-from crossvet.wording import counted
+from crossvet.errors import InputError, counted, suggest
 
 DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 _JSON_NAMES: dict[type, str] = {str: "string", int: "integer", list: "list", dict: "object"}

@@ -1,11 +1,9 @@
 """What `crossvet doctor` reports."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
-from typing import Protocol, runtime_checkable
 
 from crossvet.engine.registry import how_to_install
 from crossvet.errors import CrossvetError
@@ -23,13 +21,6 @@ class Finding:
         """An error's first sentence is its cause, and the rest is the next step."""
         found, _, fix = str(error).partition(". ")
         return cls(subject, found, fix)
-
-
-@runtime_checkable
-class Diagnosable(Protocol):
-    """A runtime may also say what it lacks on this machine."""
-
-    def diagnose(self) -> Iterable[Finding]: ...
 
 
 _distributions = cache(packages_distributions)

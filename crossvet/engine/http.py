@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 import httpx
 import stamina
 
-from crossvet import limits
 from crossvet.engine.pacing import LONGEST_WAIT, Deadlines, RateLimit
 from crossvet.engine.server_errors import Complaint, RequestFailed
 from crossvet.errors import CrossvetError, InputError, first_line
-from crossvet.records.secrets import public_address
+from crossvet.files import limits
+from crossvet.files.secrets import public_address
 
 __all__ = ["RequestFailed", "Server", "parse_address"]
 
@@ -84,7 +84,7 @@ class Server:
         except RequestFailed as error:
             raise CrossvetError(f"{error} Check --base-url and the server's log.") from None
 
-    def glance(self, path: str, body: object = None) -> dict[str, Any]:
+    def try_fetch(self, path: str, body: object = None) -> dict[str, Any]:
         """A document beside `/v1` that the run can do without, since a proxy may not pass it on."""
         base = self._client.base_url
         url = base.copy_with(path=base.path.rstrip("/").removesuffix("/v1") + path)

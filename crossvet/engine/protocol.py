@@ -119,8 +119,6 @@ class Tokenizer(Protocol):
 
 
 class Engine(Protocol):
-    """May also have a `version`, as text. Answers from another version are then never reused."""
-
     @property
     def revision(self) -> str | None:
         """Changes whenever the model does."""
@@ -165,12 +163,7 @@ class Amends(Protocol):
 
 
 class Runtime(Protocol):
-    """May also have any of these:
-
-    - `tested_versions`: a `VersionRange` for any name in `Loaded.versions`.
-    - `resumable_info`: the keys of `--info` that an interrupted run may go on with another value of.
-    - `with_defaults(target)`: the target with what the environment adds to it, so that rows record that.
-    """
+    """It and its engine may also have any of the members in `crossvet.engine.abilities`."""
 
     name: str
     options: Collection[str]

@@ -49,12 +49,8 @@ def program_version(program: str, flag: str) -> str:
     return (match[1] if match else printed).strip().partition("\n")[0][:100]
 
 
-def tested_versions(runtime: object) -> Mapping[str, VersionRange]:
-    return getattr(runtime, "tested_versions", {})
-
-
-def version_warnings(runtime: object, versions: Mapping[str, str]) -> Iterator[str]:
-    for name, tested in tested_versions(runtime).items():
+def version_warnings(ranges: Mapping[str, VersionRange], versions: Mapping[str, str]) -> Iterator[str]:
+    for name, tested in ranges.items():
         if name in versions and versions[name] not in tested:
             yield (
                 f"This is {name} {versions[name]}, and crossvet was tested with {tested}, so the ledger may "

@@ -34,7 +34,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Explanation:
     verdict: Literal["numerical", "setting", "ignored", "engine", "sampling", "beams"]
     key: str | None = None
     """The setting that explains it, or that the engine ignored."""
@@ -50,13 +50,13 @@ def explain(
     output: Sequence[int],
     end_ids: Collection[int],
     sides: Sequence[Side],
-) -> Finding:
+) -> Explanation:
     def shortfall(side: Side, params: Params) -> float:
         scores = penalised(logits, params, prompt, output, end_ids)
         return round(max(float(_lowest_allowed(scores, params) - scores[side.token]), 0.0), 4)
 
     if any(side.params.beams for side in sides):
-        return Finding("beams")  # a beam's token need not be the likeliest
+        return Explanation("beams")  # a beam's token need not be the likeliest
     margins = [shortfall(side, side.params) for side in sides]
     for side, margin in zip(sides, margins, strict=True):
         if margin > side.slack:
@@ -64,18 +64,20 @@ def explain(
             left = {key: shortfall(side, _with(side.params, key, Params())) for key in given}
             key = min(left, key=left.__getitem__, default=None)
             if key and left[key] <= side.slack:
-                return Finding("ignored", key, side.name, min(margin, 1e9))
-            return Finding("engine", None, side.name, min(margin, 1e9))
+                return Explanation("ignored", key, side.name, min(margin, 1e9))
+            return Explanation("engine", None, side.name, min(margin, 1e9))
     if any(side.params.samples for side in sides):
-        return Finding("sampling")
+        return Explanation("sampling")
 
     best = [int(np.argmax(penalised(logits, side.params, prompt, output, end_ids))) for side in sides]
     if best[0] != best[1]:
         a, b = (side.params for side in sides)
         keys = [key for key in _PENALTY_KEYS if getattr(a, key) != getattr(b, key)]
         key = min(keys, key=lambda key: shortfall(sides[1], _with(a, key, b)))
-        return Finding("setting", key, next((side.name for side in sides if side.params.is_off(key)), None))
-    return Finding("numerical", None, sides[margins.index(max(margins))].name, max(margins))
+        return Explanation(
+            "setting", key, next((side.name for side in sides if side.params.is_off(key)), None)
+        )
+    return Explanation("numerical", None, sides[margins.index(max(margins))].name, max(margins))
 
 
 def _with(params: Params, key: str, other: Params) -> Params:

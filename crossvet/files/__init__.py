@@ -1,7 +1,6 @@
 """Users' files: finding them, parsing them with errors that name the place, and replacing them whole."""
 
-from crossvet.files.digests import digest
-from crossvet.files.json_text import parse_json, refuse_half_characters
+from crossvet.files.json_text import digest, parse_json, refuse_half_characters
 from crossvet.files.output import make_room_for, remove_scratch_files, replacing, write_lines, writing
 from crossvet.files.paths import StrPath, bundled_folder, cache_folder, find_file, plain_name
 from crossvet.files.text import read_lines, read_text

@@ -1,13 +1,14 @@
 """From JSON text to values."""
 
 import gc
+import hashlib
 import json
 import re
 from collections import Counter
 from typing import Any
 
-from crossvet import limits
 from crossvet.errors import InputError
+from crossvet.files import limits
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _ESCAPED_HALF = re.compile(r"\\u[dD][89a-fA-F]")
@@ -86,3 +87,8 @@ def _runs_off_the_end(error: json.JSONDecodeError) -> bool:
     return error.msg.startswith("Unterminated") or (
         error.pos > 0 and bool(re.fullmatch(r"[\w.+\\-]*\s*", error.doc[error.pos :]))
     )
+
+
+def digest(value: object) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from crossvet.errors import CrossvetError, InputError
-from crossvet.files.digests import digest
+from crossvet.files.json_text import digest
 
 
 def make_room_for(path: Path) -> None:

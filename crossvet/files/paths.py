@@ -28,7 +28,7 @@ def find_file(name_or_path: StrPath, package: str, kind: str) -> Path:
     bundled = {
         file.stem: file
         for file in bundled_folder(package).iterdir()
-        if file.suffix in (".json", ".txt", ".yaml")
+        if file.suffix in (".json", ".txt", ".yaml") and not file.name.startswith("_")
     }
     for stem, file in bundled.items():
         if str(name_or_path) in (stem, file.name):

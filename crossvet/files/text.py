@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from crossvet import limits
 from crossvet.errors import InputError
+from crossvet.files import limits
 
 
 class _LimitedGzip(gzip.GzipFile):

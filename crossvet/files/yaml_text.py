@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from crossvet import limits
 from crossvet.errors import InputError
+from crossvet.files import limits
 from crossvet.files.text import read_text
 
 _NOT_TEXT_IN_YAML = re.compile(r"yes|no|on|off|[-+]?0\d+|.*:.*", re.IGNORECASE)

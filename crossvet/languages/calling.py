@@ -1,17 +1,18 @@
 """The jailed processes that grading talks to: an answer's, and the one that runs a suite's tests."""
 
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from crossvet.errors import InputError
-from crossvet.languages.language import Language
+from crossvet.languages.language import Function, Language
+from crossvet.languages.values import decode, encode
 from crossvet.records.rows import Cause
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.process import JailedProcess
 from crossvet.sandbox.program import Program, Stopped
-from crossvet.suites.suite import Inputs, Question, Task
 
-_CAUSES_FROM_THE_JAIL: tuple[Cause, ...] = (
+_RUNNERS_CAUSES: tuple[Cause, ...] = (
     "syntax_error",
     "wrong_signature",
     "memory",
@@ -22,6 +23,8 @@ _TESTER_SECONDS = 60
 
 
 class CodeFailed(Exception):
+    """The answer is at fault, so this is scored against it."""
+
     def __init__(self, cause: Cause, detail: str) -> None:
         super().__init__(detail)
         self.cause = cause
@@ -31,17 +34,15 @@ def forged() -> CodeFailed:
     return CodeFailed("exception", "the code wrote to the sandbox's channel")
 
 
-def program_for(question: Question | Task, language: Language) -> Program:
-    is_large = isinstance(question, Task) and isinstance(question.tests, Inputs) and question.tests.is_large
-    return language.program("large answer" if is_large else "answer")
+class SandboxedFunction:
+    """An answer's function, in one jailed process for as long as that survives."""
 
-
-class Candidate:
-    """One solution, in one jailed process for as long as that survives."""
-
-    def __init__(self, sandbox: Sandbox, program: Program, code: str, function: str, timeout: float) -> None:
+    def __init__(
+        self, sandbox: Sandbox, program: Program, code: str, function: Function, timeout: float
+    ) -> None:
+        self.name, self.parameters = function.name, function.parameters
         self._sandbox, self._program = sandbox, program
-        self._setup = {"code": code, "function": function}
+        self._setup = {"code": code, "function": function.name}
         self.timeout = timeout
         self._process: JailedProcess | None = None
 
@@ -57,6 +58,19 @@ class Candidate:
         """Start an allowance of CPU time, which the following requests share."""
         self.compile().allow(self.timeout, extra_seconds)
 
+    def call(self, *arguments: object, fresh: bool = True) -> Any:
+        """What the function returns, as plain data. Raises CodeFailed if it does not return.
+
+        A `fresh` call gets the code newly loaded, and a new allowance of time.
+        """
+        if fresh:
+            self.allow()
+        reply = self.ask({"fresh": fresh, "arguments": encode(list(arguments))})
+        try:
+            return _as_lists(decode(reply["value"]))
+        except (KeyError, ValueError) as error:
+            raise forged() from error
+
     def ask(self, request: object) -> dict[str, Any]:
         try:
             reply = self.compile().ask(request)
@@ -64,7 +78,7 @@ class Candidate:
             self.close()
             raise CodeFailed(stopped.why, str(stopped)) from stopped
         if "cause" in reply:
-            cause: Cause = reply["cause"] if reply["cause"] in _CAUSES_FROM_THE_JAIL else "exception"
+            cause: Cause = reply["cause"] if reply["cause"] in _RUNNERS_CAUSES else "exception"
             if cause in ("memory", "syntax_error"):
                 self.close()
             raise CodeFailed(cause, str(reply.get("detail")))
@@ -85,7 +99,7 @@ class Testers(threading.local):
 
     def ask(self, language: Language, request: dict[str, Any]) -> dict[str, Any]:
         if language.name not in self._processes:
-            self._processes[language.name] = self._sandbox.start(language.program("tests"))
+            self._processes[language.name] = self._sandbox.start(language.tester())
         process = self._processes.pop(language.name)  # it is kept only if it answers
         if "function" in request:
             process.allow(_TESTER_SECONDS)
@@ -106,3 +120,12 @@ class Testers(threading.local):
         """For a tester that was left in the middle of an answer's tests."""
         if process := self._processes.pop(language.name, None):
             process.close()
+
+
+def _as_lists(value: Any) -> Any:
+    """So that a caller can index a generator's items."""
+    if isinstance(value, list | tuple | Iterator):
+        return [_as_lists(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _as_lists(item) for key, item in value.items()}
+    return value

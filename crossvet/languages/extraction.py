@@ -4,12 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from crossvet.languages.language import Function, Language, Prose, Statement
-from crossvet.languages.markup import FENCE, plain_fences
-from crossvet.suites.suite import Signature
+from crossvet.languages.language import Function, Language, Prose, Signature, Statement
+from crossvet.languages.markup import FENCE, fence_labels, plain_fences
 
 _DRIVER = re.compile(r"(?:main|check|demo|example\w*|(?:run_?)?test\w*)$", re.IGNORECASE)
-_LANGUAGE_LABELS = {"", "python", "python3", "py", "javascript", "js"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def extract(
 
     `given` is code from the prompt, whose imports and helpers the answer need not repeat.
     """
-    text = plain_fences(answer)
+    text = plain_fences(answer, language)
     solution = _choose(text, language, signature, was_cut_off, given)
     if solution is None and "`" in text.replace(FENCE, ""):
         # A whole function in inline code. Only now, since JavaScript has backticks of its own.
@@ -49,7 +47,7 @@ def _choose(
     parts = list(language.read(text))
     # A Markdown heading reads as a comment, but before a fence it is prose.
     has_heading = bool(parts) and parts[0] == Prose(FENCE) and text.lstrip().startswith("#")
-    placed = list(_place(parts, first_stretch=int(has_heading)))
+    placed = list(_place(parts, {"", *fence_labels(language)}, first_stretch=int(has_heading)))
     definitions = [(each, function) for each in placed for function in each.statement.functions]
     broken = [part for part in parts if isinstance(part, Prose) and part.broken_function]
 
@@ -79,13 +77,13 @@ def _choose(
     return Solution("\n\n".join(each.statement.text for each in needed), function)
 
 
-def _place(parts: Iterable[Statement | Prose], first_stretch: int) -> Iterator[_Placed]:
+def _place(parts: Iterable[Statement | Prose], labels: set[str], first_stretch: int) -> Iterator[_Placed]:
     stretch, position = first_stretch, 0
     for part in parts:
         if isinstance(part, Statement):
             yield _Placed(part, position, stretch)
             position += 1
-        elif position or not (part.text.startswith(FENCE) or part.text.strip().lower() in _LANGUAGE_LABELS):
+        elif position or not (part.text.startswith(FENCE) or part.text.strip().lower() in labels):
             stretch += 1
 
 

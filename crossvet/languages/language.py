@@ -1,12 +1,40 @@
 """What a language provides, and the terms in which it describes code."""
 
-from collections.abc import Iterator
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from functools import cached_property
 
+from crossvet.errors import InputError
+from crossvet.extensions import LANGUAGES
 from crossvet.sandbox.program import Program
 
-Role = Literal["answer", "large answer", "tests"]
+QUOTED = r""" "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' """
+"""A verbose pattern for a string in either kind of quotes."""
+
+_C_LIKE_TOKEN = re.compile(
+    rf"//[^\n]* | /\*.*?(?:\*/|\Z) | ( `[^`]*` | {QUOTED} | \w+ | \S )", re.VERBOSE | re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    parameters: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Signature | None":
+        if not (match := re.search(r"([\w$]+)\s*\((.*)\)", text, re.DOTALL)):
+            return None
+        name, parameters = match.groups()
+        # Commas inside a default value or a type do not part parameters.
+        nested = 1
+        while nested:
+            parameters, nested = re.subn(r"""[(\[{][^()\[\]{}]*[)\]}]|"[^"]*"|'[^']*'""", "_", parameters)
+        words = (re.search(r"[\w$]+", part) for part in parameters.split(","))
+        return cls(name, tuple(word[0] for word in words if word))
 
 
 @dataclass(frozen=True)
@@ -46,15 +74,77 @@ class Prose:
     """The name of a function that starts here and does not parse."""
 
 
-class Language(Protocol):
+@dataclass(frozen=True)
+class Syntax:
+    """What it takes to write a comment and a function. Templates have each field as a variable."""
+
+    comment_sign: str = "//"
+    function_start: str = "function "
+    body_start: str = " {"
+    body_end: str = "\n}"
+
+
+class Language(ABC):
+    """The extension point for a programming language. docs/adding-a-language.md has an example."""
+
     name: str
-    built_in_names: frozenset[str]
+    """As rows and --language spell it, in lower case. It is also the name of its entry point."""
+    title: str
+    aliases: Sequence[str] = ()
+    """Other spellings, in --language, in rows and after a fence."""
+    syntax = Syntax()
+    built_in_names: frozenset[str] = frozenset()
+    token: re.Pattern[str] = _C_LIKE_TOKEN
+    """Finds a comment, or else a token of the program, which its one group catches."""
+
+    @abstractmethod
+    def runner(self) -> Program:
+        """Loads and calls an answer in the sandbox. Raises InputError if this machine lacks the toolchain."""
+
+    def tester(self) -> Program:
+        """Runs the asserts of a HumanEval task, in a sandbox apart from the answer's."""
+        raise InputError(f"crossvet cannot run test code in {self.title}. Use a suite of YAML checks.")
+
+    @cached_property
+    def fence_labels(self) -> Sequence[str]:
+        return self.name, *self.aliases
+
+    @cached_property
+    def declaration(self) -> re.Pattern[str]:
+        """Finds where a function is declared at the top level. Its one group catches the name."""
+        return re.compile(rf"^{re.escape(self.syntax.function_start)}([\w$]+)", re.MULTILINE)
+
+    @cached_property
+    def any_function(self) -> str:
+        """A pattern for the start of any function, wherever it stands."""
+        return rf"\b{re.escape(self.syntax.function_start)}\w+\("
 
     def read(self, text: str) -> Iterator[Statement | Prose]:
-        """Split text into code and prose, by parsing and never by running. Comments are neither."""
+        """Splits text into code and prose, and never runs it. Comments are neither.
 
-    def program(self, role: Role = "answer") -> Program:
-        """The runner for the jail. Raises InputError if this machine lacks the interpreter."""
+        Without a parser, all that lies between two fences is one statement if it declares a function.
+        """
+        for stretch in re.split(r"(?m)^(```).*\n?", text):
+            lines = (
+                stretch[each.start(1) : each.end() + 999].partition("\n")[0]
+                for each in self.declaration.finditer(stretch)
+            )
+            signatures = filter(None, (Signature.parse(line[: line.find(")") + 1]) for line in lines))
+            functions = tuple(Function(each.name, each.parameters) for each in signatures)
+            names = frozenset(each.name for each in functions)
+            yield Statement(stretch, binds=names, functions=functions) if functions else Prose(stretch)
 
     def returning(self, function: Function, value: object) -> str:
         """A function that does nothing but return this value."""
+        opening = f"{self.syntax.function_start}{function.name}({', '.join(function.parameters)})"
+        return f"{opening}{self.syntax.body_start} return {json.dumps(value)};{self.syntax.body_end}"
+
+
+def syntax_of(name: str) -> Syntax:
+    """Rows may be in a language that crossvet can ask for and compare, but not grade."""
+    return LANGUAGES[name].syntax if name in LANGUAGES else Syntax()
+
+
+def tokens_of(code: str, name: str) -> tuple[str, ...]:
+    """The code without its comments and spacing."""
+    return tuple(filter(None, (LANGUAGES[name].token if name in LANGUAGES else _C_LIKE_TOKEN).findall(code)))

@@ -1,6 +1,11 @@
 """Takes away what a model writes around its answer: reasoning, special tokens and the forms of fences."""
 
 import re
+from functools import cache
+
+from crossvet.extensions import LANGUAGES
+from crossvet.languages.language import Language
+from crossvet.records.rows import DEFAULT_LANGUAGES
 
 FENCE = "```"
 
@@ -9,8 +14,9 @@ _SPECIAL_TOKEN = (
     r"<[|\uff5c][^<>\n]{1,40}[|\uff5c]>"
     r"|<(?:/?s|EOT|eos|end_of_turn|fim[_-]\w{1,12}|file_sep|MID|PRE|SUF|unk|pad)>"
 )
+# The tags are habits of models, which write [PYTHON] around code in any language.
 _WRAPPING = rf"""
-      (?P<fence>(?:`{{3,}}+|^[ \t]*~{{3,}}+)(?:[\w+-]{{1,12}}$|[ \t]*(?:python3?|py|javascript|js)\b)?)
+      (?P<fence>(?:`{{3,}}+|^[ \t]*~{{3,}}+)(?:[\w+-]{{1,12}}$|[ \t]*(?:LABELS)\b)?)
     | ^[ ]?(?:python|javascript|js)[ ]+(?=(?:import|from|def|const|let|var|function)[ ]|\#|//)
     | (?<![\w\])])\[(?:PYTHON|JAVASCRIPT|JS|CODE|INST|TESTS?)\] | \[/[A-Z]{{2,10}}\]
     | </?(?:(?:code|pre|script)(?:[ ][^<>\n]{{0,80}})?|python|javascript|answer)>
@@ -22,10 +28,24 @@ _QUOTED = (
     r"|(?<=[ \t]{2})(?:\#|//)[ ].*"
 )
 _QUOTED_OR_REASONING = re.compile(f"{_QUOTED}|{_REASONING.pattern}", re.MULTILINE)
-_QUOTED_OR_MARKUP = re.compile(f"{_QUOTED} | (?P<markup>{_WRAPPING})", re.VERBOSE | re.MULTILINE)
-_FUNCTION_START = re.compile(r"\bdef \w+\(|\bfunction\b[ \w$*]{0,80}\(|=>")
-_UNINDENTED_COMMENT = re.compile(r"^(?:#|//|/\*)", re.MULTILINE)
 _CLOSING_BRACE = re.compile(r"\s{0,8}\}")
+
+
+@cache
+def _likely(language: Language) -> tuple[Language, ...]:
+    """Models mix up the language that was asked for with the commonest ones."""
+    return language, *(LANGUAGES[name] for name in DEFAULT_LANGUAGES)
+
+
+@cache
+def fence_labels(language: Language) -> frozenset[str]:
+    return frozenset(label for each in _likely(language) for label in each.fence_labels)
+
+
+@cache
+def _quoted_or_markup(language: Language) -> re.Pattern[str]:
+    labels = "|".join(map(re.escape, sorted(fence_labels(language), reverse=True)))
+    return re.compile(f"{_QUOTED} | (?P<markup>{_WRAPPING.replace('LABELS', labels)})", re.VERBOSE | re.M)
 
 
 def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
@@ -41,14 +61,16 @@ def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
         position, is_reasoning = tag.end(), not tag["closes"]
 
 
-def up_to_comment(text: str, start: int = 0) -> str:
+def up_to_comment(text: str, language: Language, start: int = 0) -> str:
     """For `--stopcomment`: ends at the first unindented comment after `start` and a function's beginning."""
-    function = _FUNCTION_START.search(text)
-    comment = _UNINDENTED_COMMENT.search(text, max(start, function.end())) if function else None
+    function = re.search("|".join(each.any_function for each in _likely(language)), text)
+    signs = "|".join(re.escape(each.syntax.comment_sign) for each in _likely(language))
+    unindented = re.compile(rf"^(?:{signs}|/\*)", re.MULTILINE)
+    comment = unindented.search(text, max(start, function.end())) if function else None
     return text[: comment.start()] if comment else text
 
 
-def plain_fences(answer: str) -> str:
+def plain_fences(answer: str, language: Language) -> str:
     """Each fence, code tag and special token becomes a bare fence on a line of its own.
 
     Models leave fences unclosed, double them and put code beside them, so all that a fence can be trusted
@@ -67,4 +89,4 @@ def plain_fences(answer: str) -> str:
             return match[0].replace("~", "`")  # left as it is, since it may be part of a docstring
         return f"\n{FENCE}\n"
 
-    return _QUOTED_OR_MARKUP.sub(replace, answer)
+    return _quoted_or_markup(language).sub(replace, answer)

@@ -4,7 +4,7 @@ _AT_FIRST = 200_000
 _CHARACTERS_FOR_ONE_MORE = 4
 
 
-class Patience:
+class ParseBudget:
     """A reader tries each line as the start of a statement, and a try may run to the end of the text.
 
     Once failed tries have cost more than the text so far has earned, lines pass for prose untried.

@@ -4,18 +4,15 @@ import os
 import platform
 from collections.abc import Collection
 from contextlib import closing
-from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import get_args
 
 from crossvet.errors import CrossvetError, InputError, suggest
-from crossvet.languages.calling import Candidate, CodeFailed
-from crossvet.languages.registry import LANGUAGES
-from crossvet.records.ndjson import numbered_rows
-from crossvet.records.rows import CHOICE_LANGUAGE, PromptRow
+from crossvet.extensions import LANGUAGES
+from crossvet.languages.calling import CodeFailed, SandboxedFunction
+from crossvet.languages.language import Function
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import SandboxError, Tier
-from crossvet.stages.evaluate.finding import QuestionFinder
 
 _TIERS: dict[str, tuple[Tier, ...]] = {"Linux": ("landlock", "bubblewrap"), "Darwin": ("seatbelt",)}
 _SELF_TEST = """
@@ -63,9 +60,11 @@ def _fault(tier: Tier) -> str | None:
     with NamedTemporaryFile() as private, closing(Sandbox(tier)) as sandbox:
         try:
             with closing(
-                Candidate(sandbox, LANGUAGES["python"].program(), _SELF_TEST, "escapes", 10)
-            ) as candidate:
-                escape = candidate.ask({"arguments": [private.name]})["value"]
+                SandboxedFunction(
+                    sandbox, LANGUAGES["python"].runner(), _SELF_TEST, Function("escapes", ()), 10
+                )
+            ) as function:
+                escape = function.ask({"arguments": [private.name]})["value"]
         except (SandboxError, CodeFailed) as error:
             return str(error)
     return f"code in it could {escape}" if escape else None
@@ -74,20 +73,13 @@ def _fault(tier: Tier) -> str | None:
 def check_language(name: str, tier: Tier) -> None:
     try:
         with closing(Sandbox(tier)) as sandbox:
-            sandbox.start(LANGUAGES[name].program()).close()
+            sandbox.start(LANGUAGES[name].runner()).close()
     except SandboxError as error:
         raise InputError(f"{name} does not run in the sandbox ({error}). Try another build of it.") from error
 
 
-def check_gradable(prompts: Path) -> None:
-    """Asked before hours go into the answers."""
-    finder = QuestionFinder(prompts, ())
-    for line, row in numbered_rows(prompts, PromptRow):
-        finder.find(row, line)
-
-
 def check_machine(languages: Collection[str], unsafe_no_sandbox: bool) -> None:
-    if to_run := sorted(set(languages) - {CHOICE_LANGUAGE}):
+    if to_run := sorted(name for name in set(languages) if name in LANGUAGES):
         tier = choose_tier(unsafe_no_sandbox)
         for name in to_run:
             check_language(name, tier)

@@ -10,21 +10,21 @@ from pathlib import Path
 
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params_file import params_name
+from crossvet.engine.abilities import Abilities
 from crossvet.engine.protocol import Runtime, Target
 from crossvet.engine.registry import find_runtime
+from crossvet.engine.targets import checked_target
 from crossvet.errors import InputError
 from crossvet.observer import Observer
-from crossvet.plans.plan import LoadedPlan, ModelEntry, RuntimeEntry, Settings
+from crossvet.plans.plan import LoadedPlan, ModelEntry, ModelSettings, RuntimeEntry
 from crossvet.plans.prompt_sets import prompt_sets
 from crossvet.plans.selectors import Coordinates, Selectors
-from crossvet.stages.interview.job import Job
-from crossvet.stages.interview.resuming import MAY_CHANGE
-from crossvet.stages.interview.setup import Decoding, checked_target, resumable_info
+from crossvet.stages.interview.job import MAY_CHANGE, Job
 
 
 @dataclass(frozen=True)
-class Seat:
-    """One loading of a model, which serves several cells."""
+class WorkerSpec:
+    """How to start a model's worker, which loads the model once and serves several cells."""
 
     runtime: str
     target: Target
@@ -35,7 +35,7 @@ class Seat:
     replicas: int | None = None
 
     @property
-    def lack(self) -> str | None:
+    def missing(self) -> str | None:
         """What this machine is sure to lack for it."""
         if self.python and not shutil.which(self.python):
             return f"{self.python}: no such Python. Correct the runtime's `python` in the plan."
@@ -49,10 +49,15 @@ class Seat:
 @dataclass(frozen=True, eq=False)
 class Cell:
     coordinates: Coordinates
-    seat: Seat
+    spec: WorkerSpec
     job: Job
     name: str = ""
     is_baseline: bool = False
+
+    @property
+    def seat(self) -> WorkerSpec:
+        """The released name of `spec`."""
+        return self.spec
 
     @property
     def warnings(self) -> list[str]:
@@ -79,7 +84,7 @@ class Cell:
 
 
 def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Cell]:
-    """Writes the prompts into `folder`. The cells of a seat stand together."""
+    """Writes the prompts into `folder`. The cells of a worker stand together."""
     keys, selectors = plan.keys, Selectors(plan)
     cells: dict[str, Cell] = {}
     sets = prompt_sets(plan, folder, observer)
@@ -98,30 +103,29 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
             "seed": [] if seed is None else [str(seed)],
         }
         if not selectors.excludes(coordinates):
-            seat = _seat(plan, model, runtime, adapter, settings)
+            spec = _spec(plan, model, runtime, adapter, settings)
             is_set_by_flag = "seed" in plan.flags.set and not plan.overrides("seeds")
             overrides = settings.set | ({} if seed is None or is_set_by_flag else {"seed": seed})
-            decoding = Decoding.settle(
+            decoding = prompts.prompts.method.decoding(
                 adapter,
-                seat.target,
+                spec.target,
                 source,
                 overrides=overrides,
                 drop=settings.drop,
                 strict=keys.strict,
-                scores=prompts.prompts.are_choices,
                 observer=observer,
             )
             job = Job(
-                seat.runtime,
-                seat.target,
+                spec.runtime,
+                spec.target,
                 prompts.prompts,
                 decoding,
                 keys.iterations,
-                seat.label,
-                resumable_info(adapter),
+                spec.label,
+                Abilities.of(adapter).resumable_info,
             )
-            cell = Cell(coordinates, seat, job)
-            cells.setdefault(cell.job.fingerprint(f"{seat} {decoding.name} {prompts.prompts.path}"), cell)
+            cell = Cell(coordinates, spec, job)
+            cells.setdefault(cell.job.fingerprint(f"{spec} {decoding.name} {prompts.prompts.path}"), cell)
     selectors.check_each_was_met()
     if not cells:
         raise InputError(f"{plan.place}: the exclusions leave no cell. Remove one.")
@@ -132,11 +136,11 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
     return [replace(cell, is_baseline=index == baseline) for index, cell in enumerate(named)]
 
 
-def by_seat(cells: Sequence[Cell]) -> list[tuple[Seat, list[Cell]]]:
+def by_worker(cells: Sequence[Cell]) -> list[tuple[WorkerSpec, list[Cell]]]:
     groups: defaultdict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
-        groups[repr(cell.seat)].append(cell)
-    return [(group[0].seat, group) for group in groups.values()]
+        groups[repr(cell.spec)].append(cell)
+    return [(group[0].spec, group) for group in groups.values()]
 
 
 def ledgers_of(cells: Sequence[Cell]) -> list[Ledger]:
@@ -152,36 +156,40 @@ def _adapter(plan: LoadedPlan, runtime: RuntimeEntry) -> Runtime:
         raise InputError(f"{plan.place}: {error}") from error
 
 
-def _settings(plan: LoadedPlan, model: ModelEntry, runtime: RuntimeEntry, precision: str | None) -> Settings:
-    axis = Settings(quant=precision) if precision else Settings()
+def _settings(
+    plan: LoadedPlan, model: ModelEntry, runtime: RuntimeEntry, precision: str | None
+) -> ModelSettings:
+    axis = ModelSettings(quant=precision) if precision else ModelSettings()
     return plan.keys.under(model).under(runtime).under(axis).under(plan.flags)
 
 
-def _seat(
-    plan: LoadedPlan, model: ModelEntry, runtime: RuntimeEntry, adapter: Runtime, settings: Settings
-) -> Seat:
+def _spec(
+    plan: LoadedPlan, model: ModelEntry, runtime: RuntimeEntry, adapter: Runtime, settings: ModelSettings
+) -> WorkerSpec:
     options = {field.name: getattr(settings, field.name) for field in fields(Target)[1:]}
     options |= {key: plan.path(options[key], key) for key in ("tokenizer", "adapter") if options[key]}
     name = model.name if settings.base_url else plan.path(model.name, "models")
     python = runtime.python and os.path.expanduser(plan.path(runtime.python, "python"))  # noqa: PTH111
     target = checked_target(adapter, Target(name, **options))
-    return Seat(adapter.name, target, runtime.label, python, settings.gpus, settings.cpus, settings.replicas)
+    return WorkerSpec(
+        adapter.name, target, runtime.label, python, settings.gpus, settings.cpus, settings.replicas
+    )
 
 
 def _with_varied_info_fixed(cells: Sequence[Cell]) -> list[Cell]:
     """A setting that tells a plan's cells apart is not one that a cell may go on with another value of."""
-    seats = [seat for seat, _ in by_seat(cells)]
+    specs = [spec for spec, _ in by_worker(cells)]
 
-    def is_shared(key: str, own: Seat) -> bool:
+    def is_shared(key: str, own: WorkerSpec) -> bool:
         name = (own.runtime, own.label, own.target.model)
-        alike = (seat for seat in seats if (seat.runtime, seat.label, seat.target.model) == name)
-        return all(seat.target.info.get(key) == own.target.info.get(key) for seat in alike)
+        alike = (spec for spec in specs if (spec.runtime, spec.label, spec.target.model) == name)
+        return all(spec.target.info.get(key) == own.target.info.get(key) for spec in alike)
 
     return [
         replace(
             cell,
             job=replace(
-                cell.job, resumable_info=[k for k in cell.job.resumable_info if is_shared(k, cell.seat)]
+                cell.job, resumable_info=[k for k in cell.job.resumable_info if is_shared(k, cell.spec)]
             ),
         )
         for cell in cells
@@ -192,21 +200,21 @@ def _told_apart(cells: Sequence[Cell]) -> Iterator[Cell]:
     """Labels the cells that would otherwise take each other's answers for their own."""
     alike: defaultdict[str, list[Mapping[str, object]]] = defaultdict(list)
     for cell in cells:
-        alike[cell.job.fingerprint(cell.seat.target.revision or "")].append(_unrecorded(cell.seat))
+        alike[cell.job.fingerprint(cell.spec.target.revision or "")].append(_unrecorded(cell.spec))
     for cell in cells:
-        others = alike[cell.job.fingerprint(cell.seat.target.revision or "")]
-        own = _unrecorded(cell.seat).items()
+        others = alike[cell.job.fingerprint(cell.spec.target.revision or "")]
+        own = _unrecorded(cell.spec).items()
         if words := [f"{key}={value}" for key, value in own if any(each[key] != value for each in others)]:
-            label = " ".join([cell.seat.label or cell.seat.runtime, *words])
+            label = " ".join([cell.spec.label or cell.spec.runtime, *words])
             coordinates = {**cell.coordinates, "runtime": [label, *cell.coordinates["runtime"]]}
-            cell = Cell(coordinates, replace(cell.seat, label=label), replace(cell.job, label=label))
+            cell = Cell(coordinates, replace(cell.spec, label=label), replace(cell.job, label=label))
         yield cell
 
 
-def _unrecorded(seat: Seat) -> dict[str, object]:
+def _unrecorded(spec: WorkerSpec) -> dict[str, object]:
     return {
-        **{key: getattr(seat.target, key) for key in MAY_CHANGE},
-        **{key: getattr(seat, key) for key in ("python", "gpus", "cpus", "replicas")},
+        **{key: getattr(spec.target, key) for key in MAY_CHANGE},
+        **{key: getattr(spec, key) for key in ("python", "gpus", "cpus", "replicas")},
     }
 
 

@@ -11,11 +11,11 @@ from crossvet.engine.common import gpu_shares
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import InputError, first_line
 from crossvet.observer import Observer
-from crossvet.plans.cells import Cell, Seat, ledgers_of
+from crossvet.plans.cells import Cell, WorkerSpec, ledgers_of
 from crossvet.plans.cluster_grading import check_a_worker, grade_on_cluster
 from crossvet.plans.cluster_models import Replicas
 from crossvet.stages.evaluate.graders import Graders
-from crossvet.stages.interview.job import Answerer
+from crossvet.stages.interview.work import ModelWorker
 
 _FEWEST_FOR_A_REPLICA = 32  # a smaller share of the answers does not repay loading the model again
 
@@ -32,7 +32,7 @@ class Cluster:
         self.graders: Graders | None = grade_on_cluster
         self._autoscaling = autoscaling
         self._observer = observer
-        self._seats = 1
+        self._specs = 1
         self._is_ours = not ray.is_initialized()
         if self._is_ours:
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -45,15 +45,15 @@ class Cluster:
                     "Give the head's HOST:PORT, auto, or local to start Ray here."
                 ) from error
 
-    def check(self, seats: Sequence[Seat], languages: Collection[str], unsafe_no_sandbox: bool) -> None:
-        self._seats = len(seats)
+    def check(self, specs: Sequence[WorkerSpec], languages: Collection[str], unsafe_no_sandbox: bool) -> None:
+        self._specs = len(specs)
         if self._autoscaling:
             return
-        for seat in seats:
-            cpus, gpus = _needs(seat)
+        for spec in specs:
+            cpus, gpus = _needs(spec)
             if not _capacity(cpus, gpus):
                 raise InputError(
-                    f"{seat.target.model} on {seat.runtime} asks for {cpus:g} CPUs and {gpus:g} GPUs, which "
+                    f"{spec.target.model} on {spec.runtime} asks for {cpus:g} CPUs and {gpus:g} GPUs, which "
                     "no node has. Lower `cpus` or `gpus` in the plan, "
                     "or say `autoscaling: true` to wait for one."
                 )
@@ -63,11 +63,11 @@ class Cluster:
             )
         check_a_worker(languages, unsafe_no_sandbox)
 
-    def seat(self, seat: Seat, cells: Sequence[Cell], observer: Observer) -> Answerer:
-        cpus, gpus = _needs(seat)
+    def start(self, spec: WorkerSpec, cells: Sequence[Cell], observer: Observer) -> ModelWorker:
+        cpus, gpus = _needs(spec)
         worthwhile = math.ceil(max(cell.job.answers for cell in cells) / _FEWEST_FOR_A_REPLICA)
-        count = seat.replicas or min(worthwhile, max(1, _capacity(cpus, gpus) // self._seats))
-        return Replicas(seat, ledgers_of(cells), count, cpus, gpus, observer)
+        count = spec.replicas or min(worthwhile, max(1, _capacity(cpus, gpus) // self._specs))
+        return Replicas(spec, ledgers_of(cells), count, cpus, gpus, observer)
 
     def close(self) -> None:
         if self._is_ours:
@@ -78,16 +78,16 @@ def _nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def _needs(seat: Seat) -> tuple[float, float]:
+def _needs(spec: WorkerSpec) -> tuple[float, float]:
     """The CPUs and GPUs of one replica. An engine on a CPU takes a whole node, since it uses every core."""
-    target, options = seat.target, find_runtime(seat.runtime).options
+    target, options = spec.target, find_runtime(spec.runtime).options
     is_elsewhere = bool(target.base_url) or not {"device", "gpusplit"} & set(options)
     wants_gpu = target.device.startswith("cuda") if target.device else any("GPU" in node for node in _nodes())
-    gpus = seat.gpus
+    gpus = spec.gpus
     if gpus is None:
         gpus = 0 if is_elsewhere else len(gpu_shares(target)) or int(wants_gpu)
-    if seat.cpus is not None:
-        return seat.cpus, gpus
+    if spec.cpus is not None:
+        return spec.cpus, gpus
     whole_node = min((node["CPU"] for node in _nodes() if node.get("CPU")), default=1)
     return 1 if gpus or is_elsewhere else whole_node, gpus
 

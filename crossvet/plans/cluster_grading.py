@@ -5,7 +5,6 @@ import platform
 from collections import deque
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -18,7 +17,7 @@ from crossvet.languages.readiness import check_machine, choose_tier
 from crossvet.observer import Observer
 from crossvet.records.rows import GradedRow
 from crossvet.sandbox.program import Tier
-from crossvet.stages.evaluate.graders import Item, Rules, grade_here
+from crossvet.stages.evaluate.graders import Gradable, Rules, grade_here
 
 _LARGEST_SHARE = 64
 _RETRIES = 5
@@ -26,15 +25,13 @@ _POLL_SECONDS = 0.2
 
 
 def grade_on_cluster(
-    items: Iterable[Item], rules: Rules, observer: Observer
+    items: Iterable[Gradable], rules: Rules, observer: Observer
 ) -> Generator[GradedRow, None, None]:
     workers = int(ray.cluster_resources().get("CPU", 1))
     size = min(_LARGEST_SHARE, math.ceil(rules.rows / workers))
-    # A task has no use for the suite's other questions, which may run to many megabytes.
-    slim = ((row, replace(suite, questions={}), question) for row, suite, question in items)
     tasks: deque[Any] = deque()
     try:
-        for share in batched(slim, size):
+        for share in batched(items, size):
             tasks.append(_remote(_grade).remote(share, rules))
             if len(tasks) > 4 * workers:
                 yield from _oldest(tasks, observer)
@@ -90,7 +87,7 @@ class _Silent(Observer):
         """The driver warns, from what the rows say."""
 
 
-def _grade(items: Sequence[Item], rules: Rules) -> list[GradedRow] | CrossvetError:
+def _grade(items: Sequence[Gradable], rules: Rules) -> list[GradedRow] | CrossvetError:
     try:
         return list(grade_here(items, rules, _Silent(), parallel=1, tier=_tier(rules.unsafe_no_sandbox)))
     except CrossvetError as error:

@@ -15,14 +15,13 @@ from ray.exceptions import RayError
 
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, batched
+from crossvet.engine.machine import GPU_FRACTION_VARIABLE
 from crossvet.errors import CrossvetError, first_line
-from crossvet.machine import GPU_FRACTION_VARIABLE
 from crossvet.observer import Observer
-from crossvet.plans.cells import Seat
+from crossvet.plans.cells import WorkerSpec
 from crossvet.plans.model_process import ModelProcess, ProcessDied
 from crossvet.records.journal import Entry, RowKey
-from crossvet.stages.interview.job import Brief
-from crossvet.stages.interview.prompts import Ask
+from crossvet.stages.interview.work import JobSettings, WorkItem
 
 _LOSSES_EACH = 3
 _LARGEST_SHARE = 1024
@@ -56,20 +55,20 @@ class _Report(Observer):
 class _Replica:
     """Its own failures travel as values, so that what Ray raises is the loss of a worker."""
 
-    def __init__(self, seat: Seat, ledgers: Sequence[Ledger], folder: str, gpus: float) -> None:
+    def __init__(self, spec: WorkerSpec, ledgers: Sequence[Ledger], folder: str, gpus: float) -> None:
         if 0 < gpus < 1:
             os.environ[GPU_FRACTION_VARIABLE] = str(gpus)
         with suppress(OSError):  # where the node has the driver's folder, relative paths hold too
             os.chdir(folder)
-        self._seat, self._ledgers = seat, ledgers
+        self._spec, self._ledgers = spec, ledgers
         self._process: ModelProcess | None = None
 
-    def answer(self, brief: Brief | None, asks: Sequence[Ask]) -> Iterator[_Report]:
+    def answer(self, settings: JobSettings | None, items: Sequence[WorkItem]) -> Iterator[_Report]:
         report = _Report()
         try:
-            self._process = self._process or ModelProcess(self._seat, self._ledgers, report)
+            self._process = self._process or ModelProcess(self._spec, self._ledgers, report)
             yield report.take(identity=self._process.identity())
-            for entries in self._process.entries(brief, asks, len(asks), report) if brief else ():
+            for entries in self._process.entries(settings, items, len(items), report) if settings else ():
                 yield report.take(entries=entries)
         except CrossvetError as error:
             if isinstance(error, ProcessDied) and self._process:
@@ -81,21 +80,27 @@ class _Replica:
 @dataclass
 class _Work:
     actor: Any
-    unanswered: dict[RowKey, Ask]
+    unanswered: dict[RowKey, WorkItem]
 
 
 class Replicas:
     def __init__(
-        self, seat: Seat, ledgers: Sequence[Ledger], count: int, cpus: float, gpus: float, observer: Observer
+        self,
+        spec: WorkerSpec,
+        ledgers: Sequence[Ledger],
+        count: int,
+        cpus: float,
+        gpus: float,
+        observer: Observer,
     ) -> None:
         actor: Any = ray.remote(num_cpus=cpus, num_gpus=gpus, max_restarts=-1, scheduling_strategy="SPREAD")(
             _Replica
         )
-        self._seat = seat
-        self._actors = [actor.remote(seat, ledgers, str(Path.cwd()), gpus) for _ in range(count)]
+        self._spec = spec
+        self._actors = [actor.remote(spec, ledgers, str(Path.cwd()), gpus) for _ in range(count)]
         self._idle: list[Any] = []
         self._busy: dict[Any, _Work] = {}
-        self._lost: deque[list[Ask]] = deque()
+        self._lost: deque[list[WorkItem]] = deque()
         self._losses: list[str] = []
         self._identity = ""
         try:
@@ -111,18 +116,18 @@ class Replicas:
         return self._identity
 
     def entries(
-        self, brief: Brief, asks: Iterable[Ask], count: int, observer: Observer
+        self, settings: JobSettings, items: Iterable[WorkItem], count: int, observer: Observer
     ) -> Generator[list[Entry], None, None]:
         size = min(_LARGEST_SHARE, math.ceil(count / len(self._actors) / _SHARES_EACH))
         one_batch = min(
-            self._seat.target.batch_size or DEFAULT_BATCH_SIZE, math.ceil(count / len(self._actors))
+            self._spec.target.batch_size or DEFAULT_BATCH_SIZE, math.ceil(count / len(self._actors))
         )
-        shares = batched(asks, max(size, one_batch))
+        shares = batched(items, max(size, one_batch))
         try:
             while count:
                 # Only a replica that is up gets work. One that Ray cannot place would keep it for ever.
                 while self._idle and (share := self._lost.popleft() if self._lost else next(shares, None)):
-                    self._give(self._idle.pop(), brief, share)
+                    self._give(self._idle.pop(), settings, share)
                 for entries in self._hear(observer):
                     observer.advance(len(entries))
                     count -= 1
@@ -136,10 +141,10 @@ class Replicas:
         for actor in self._actors:
             ray.kill(actor)
 
-    def _give(self, actor: Any, brief: Brief | None, asks: Sequence[Ask]) -> None:
-        """Without a brief, this waits for the replica to be up, however often Ray has to move it."""
-        stream = actor.answer.options(max_task_retries=0 if brief else -1).remote(brief, asks)
-        self._busy[stream] = _Work(actor, {ask.keys[0]: ask for ask in asks})
+    def _give(self, actor: Any, settings: JobSettings | None, items: Sequence[WorkItem]) -> None:
+        """Without settings, this waits for the replica to be up, however often Ray has to move it."""
+        stream = actor.answer.options(max_task_retries=0 if settings else -1).remote(settings, items)
+        self._busy[stream] = _Work(actor, {item.keys[0]: item for item in items})
 
     def _hear(self, observer: Observer) -> list[list[Entry]]:
         """Waits a moment for one report."""
@@ -182,7 +187,7 @@ class Replicas:
         if work.unanswered:
             self._lost.append(list(work.unanswered.values()))
         observer.note(
-            f"A worker of {self._seat.target.model} was lost, and its {len(work.unanswered)} prompts "
+            f"A worker of {self._spec.target.model} was lost, and its {len(work.unanswered)} prompts "
             f"wait for another. {reason}"
         )
         self._give(work.actor, None, [])

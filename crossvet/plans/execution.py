@@ -6,20 +6,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
-from crossvet.errors import CrossvetError
+from crossvet.errors import CrossvetError, counted
 from crossvet.observer import Observer
-from crossvet.plans.backends import Site
-from crossvet.plans.cells import Cell, Seat, by_seat
+from crossvet.plans.backends import Backend
+from crossvet.plans.cells import Cell, WorkerSpec, by_worker
 from crossvet.plans.progress import PlanProgress
 from crossvet.stages.evaluate.evaluate import Evaluated
-from crossvet.stages.interview.job import Interviewed, Saving, conduct
-from crossvet.wording import counted
+from crossvet.stages.interview.interview import Interviewed, Saving, run_job
 
 _GRADING_SHARE = 0.1  # of a cell's part in the progress bar
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CellResult:
     cell: Cell
     interviewed: Interviewed | None = None
     evaluated: Evaluated | None = None
@@ -41,7 +40,7 @@ class Outcome:
 @dataclass
 class Execution:
     cells: Sequence[Cell]
-    site: Site
+    backend: Backend
     saving: Saving
     stream: bool
     grade: Callable[[Interviewed, Observer], Evaluated]
@@ -49,15 +48,15 @@ class Execution:
 
     def __post_init__(self) -> None:
         self._progress = PlanProgress(self.observer)
-        self._outcomes: dict[Cell, Outcome] = {}
+        self._outcomes: dict[Cell, CellResult] = {}
         self._lock = threading.Lock()
-        self._answering, self._grading = (ThreadPoolExecutor(self.site.width) for _ in range(2))
+        self._answering, self._grading = (ThreadPoolExecutor(self.backend.width) for _ in range(2))
 
-    def run(self) -> list[Outcome]:
+    def run(self) -> list[CellResult]:
         self.observer.begin(counted(len(self.cells), "cell"), sum(cell.job.answers for cell in self.cells))
         try:
-            for seat in [self._answering.submit(self._answer, *group) for group in by_seat(self.cells)]:
-                for grading in seat.result():
+            for spec in [self._answering.submit(self._answer, *group) for group in by_worker(self.cells)]:
+                for grading in spec.result():
                     grading.result()
         finally:
             self._progress.cancelled.set()
@@ -66,35 +65,35 @@ class Execution:
             self.observer.end()
         return [self._outcomes[cell] for cell in self.cells]
 
-    def _answer(self, seat: Seat, cells: Sequence[Cell]) -> list[Future[None]]:
+    def _answer(self, spec: WorkerSpec, cells: Sequence[Cell]) -> list[Future[None]]:
         gradings = []
         try:
             with self._progress.part(0) as observer:
-                answerer = self.site.seat(seat, cells, observer)
+                worker = self.backend.start(spec, cells, observer)
         except CrossvetError as error:
             for cell in cells:
                 self.observer.advance(cell.job.answers)
-                self._end(Outcome(cell, error=error))
+                self._end(CellResult(cell, error=error))
             return []
-        with closing(answerer):
+        with closing(worker):
             for cell in cells:
                 try:
                     with self._progress.part(cell.job.answers * (1 - _GRADING_SHARE)) as observer:
-                        interviewed = conduct(cell.job, answerer, self.saving, self.stream, observer)
+                        interviewed = run_job(cell.job, worker, self.saving, self.stream, observer)
                     gradings.append(self._grading.submit(self._grade, cell, interviewed))
                 except CrossvetError as error:
                     self.observer.advance(cell.job.answers * _GRADING_SHARE)
-                    self._end(Outcome(cell, error=error))
+                    self._end(CellResult(cell, error=error))
         return gradings
 
     def _grade(self, cell: Cell, interviewed: Interviewed) -> None:
         try:
             with self._progress.part(cell.job.answers * _GRADING_SHARE) as observer:
-                self._end(Outcome(cell, interviewed, self.grade(interviewed, observer)))
+                self._end(CellResult(cell, interviewed, self.grade(interviewed, observer)))
         except CrossvetError as error:
-            self._end(Outcome(cell, interviewed, error=error))
+            self._end(CellResult(cell, interviewed, error=error))
 
-    def _end(self, outcome: Outcome) -> None:
+    def _end(self, outcome: CellResult) -> None:
         result = "failed"
         if graded := outcome.evaluated:
             scores = graded.languages.values()

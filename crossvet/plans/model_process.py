@@ -14,10 +14,9 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import WINDOW, batched
 from crossvet.errors import CrossvetError, InputError
 from crossvet.observer import Observer
-from crossvet.plans.cells import Seat
+from crossvet.plans.cells import WorkerSpec
 from crossvet.records.journal import Entry
-from crossvet.stages.interview.job import Brief
-from crossvet.stages.interview.prompts import Ask
+from crossvet.stages.interview.work import JobSettings, WorkItem
 
 _SERVER = "crossvet.plans.model_server"
 _POLL_SECONDS = 0.2
@@ -31,26 +30,26 @@ class ProcessDied(CrossvetError):
 class ModelProcess:
     """What passes is pickled. Both ends are crossvet, and a model's text is only ever a string in it."""
 
-    def __init__(self, seat: Seat, ledgers: Sequence[Ledger], observer: Observer) -> None:
-        if lack := seat.lack:
-            raise InputError(lack)
-        if seat.python:
-            _check_python(seat.python)
-        self._seat = seat
+    def __init__(self, spec: WorkerSpec, ledgers: Sequence[Ledger], observer: Observer) -> None:
+        if missing := spec.missing:
+            raise InputError(missing)
+        if spec.python:
+            _check_python(spec.python)
+        self._spec = spec
         self._death: CrossvetError | None = None
         self._is_busy = False
         self._connection, theirs = Pipe()
         with theirs:
             # -P: a file such as evaluate.py in this folder must not stand in for a package.
             self._process = subprocess.Popen(
-                [seat.python or sys.executable, "-P", "-m", _SERVER, str(theirs.fileno())],
+                [spec.python or sys.executable, "-P", "-m", _SERVER, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # stdout is for results
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
         try:
-            self._send((seat.runtime, seat.target, ledgers))
+            self._send((spec.runtime, spec.target, ledgers))
             self._identity: str = self._receive(observer)[1]
         except BaseException:
             self.close()
@@ -60,10 +59,10 @@ class ModelProcess:
         return self._identity
 
     def entries(
-        self, brief: Brief, asks: Iterable[Ask], count: int, observer: Observer
+        self, settings: JobSettings, items: Iterable[WorkItem], count: int, observer: Observer
     ) -> Generator[list[Entry], None, None]:
-        for window in batched(asks, WINDOW):
-            self._send((brief, window))
+        for window in batched(items, WINDOW):
+            self._send((settings, window))
             while (message := self._receive(observer))[0] == "entries":
                 try:
                     yield message[1]
@@ -122,7 +121,7 @@ class ModelProcess:
             if status == -signal.SIGKILL
             else "See what it printed above."
         )
-        return ProcessDied(f"The process of {self._seat.runtime} {how}. {hint}")
+        return ProcessDied(f"The process of {self._spec.runtime} {how}. {hint}")
 
 
 def _check_python(python: str) -> None:

@@ -72,8 +72,8 @@ def serve(descriptor: int) -> None:
                 interviewer = Interviewer(find_runtime(runtime), target, ledgers, driver)
                 driver.send("done", interviewer.identity())
                 continue
-            brief, asks = order
-            with closing(interviewer.entries(brief, asks, len(asks), driver)) as answered:
+            settings, items = order
+            with closing(interviewer.entries(settings, items, len(items), driver)) as answered:
                 for entries in answered:
                     driver.send("entries", entries)
                     if not driver.orders.get():  # they are saved, or else the driver wants no more

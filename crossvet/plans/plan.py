@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 
 PlanSource = StrPath | Mapping[str, object]
 AXES = ("model", "runtime", "precision", "params", "template", "suite", "seed")
-_MAKING_PROMPTS = {"templates", "suites", "languages", "system", "chat", "test", "limit", "tidy"}
+_MAKING_PROMPTS = {"templates", "suites", "languages", "system", "chat", "test", "limit", "tidy", "suite_set"}
 _NAMES = ("title", "system", "revision", "label", "runtime", "runtimes")
 
 
@@ -79,7 +79,7 @@ class _Keys(BaseModel):
         return keys
 
 
-class Settings(_Keys):
+class ModelSettings(_Keys):
     """May stand at the top of a plan, in a model's entry or in a runtime's. The last of these wins."""
 
     revision: Text | None = None
@@ -109,24 +109,26 @@ class Settings(_Keys):
             raise ValueError("above 1, Ray gives only whole GPUs")
         return amount
 
-    def under(self, other: "Settings") -> "Settings":
-        given = {key: getattr(other, key) for key in other.model_fields_set & Settings.model_fields.keys()}
+    def under(self, other: "ModelSettings") -> "ModelSettings":
+        given = {
+            key: getattr(other, key) for key in other.model_fields_set & ModelSettings.model_fields.keys()
+        }
         replaced = {FIRST_NAMES.get(key) for key in other.set}
         kept = {key: value for key, value in self.set.items() if FIRST_NAMES.get(key, key) not in replaced}
         return self.model_copy(update=given | {"set": kept | other.set, "drop": self.drop + other.drop})
 
 
-class ModelEntry(Settings):
+class ModelEntry(ModelSettings):
     name: Text
 
 
-class RuntimeEntry(Settings):
+class RuntimeEntry(ModelSettings):
     name: Text
     label: Text | None = None
     python: Text | None = None
 
 
-class Plan(Settings):
+class Plan(ModelSettings):
     title: str | None = None
     models: Several[ModelEntry] = Field(validation_alias=AliasChoices("models", "model"), min_length=1)
     runtimes: Several[RuntimeEntry] = _axis(["transformers"], "runtimes", "runtime")
@@ -143,6 +145,7 @@ class Plan(Settings):
     test: Text | None = None
     limit: Count | None = None
     tidy: bool = False
+    suite_set: dict[str, JsonValue] = {}
     iterations: Count = 1
     strict: bool = False
     exclude: Several[Selector] = []
@@ -158,7 +161,7 @@ class Plan(Settings):
 
 
 class LoadedPlan:
-    """A plan, with the flags that beat it and the folder that its paths start from."""
+    """A plan, with the flags that override it and the folder that its paths start from."""
 
     def __init__(self, source: PlanSource, overrides: Mapping[str, object] | None = None) -> None:
         self.place, self._folder = "the plan", None
@@ -171,10 +174,17 @@ class LoadedPlan:
         names = Plan.first_names()
         flags = {names.get(key, key): value for key, value in (overrides or {}).items()}
         self._overridden = set(flags)
-        settings = {key: flags.pop(key) for key in Settings.model_fields if key in flags}
-        kept = {key: value for key, value in document.items() if names.get(key) not in flags}
+        in_plan = document.get("suite_set", document.get("suite-set"))
+        if isinstance(in_plan, Mapping) and isinstance(typed := flags.get("suite_set"), Mapping):
+            flags["suite_set"] = {**in_plan, **typed}  # key by key, as with --set
+        settings = {key: flags.pop(key) for key in ModelSettings.model_fields if key in flags}
+        kept = {
+            key: value
+            for key, value in document.items()
+            if names.get(str(key).replace("-", "_")) not in flags
+        }
         try:
-            self.flags = Settings.model_validate(settings)
+            self.flags = ModelSettings.model_validate(settings)
             self.keys = Plan.model_validate(kept | flags)
         except ValidationError as error:
             raise invalid(self.place, error) from error

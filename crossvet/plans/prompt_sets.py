@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -11,8 +11,8 @@ from crossvet.observer import Observer
 from crossvet.plans.plan import LoadedPlan
 from crossvet.plans.selectors import Coordinates
 from crossvet.stages.interview.prompts import Prompts
-from crossvet.stages.prepare.prepare import Asked, prepare_suite
-from crossvet.suites.finding import load_suite, suite_names
+from crossvet.stages.prepare.prepare import PrepareFlags, prepare_suite
+from crossvet.suites.finding import suite_names
 from crossvet.suites.suite import Suite
 
 
@@ -29,6 +29,11 @@ class PromptSet:
 
 def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[PromptSet]:
     keys = plan.keys
+    given = keys.templates[0] if "templates" in keys.model_fields_set else None
+    languages = ",".join(keys.languages) or None
+    flags = PrepareFlags(
+        given, languages, keys.chat, keys.test, keys.limit, keys.tidy, keys.system, keys.suite_set
+    )
 
     def paths(text: str, key: str) -> tuple[str, str | None]:
         """Of `FILE:TEMPLATEOUT`."""
@@ -38,19 +43,16 @@ def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> li
         return plan.path(text, key), keys.templateout and plan.path(keys.templateout, "templateout")
 
     @cache
-    def suite(text: str) -> Suite:
-        return load_suite(text if text in suite_names() else plan.path(text, "suites"), keys.tidy)
+    def suites() -> dict[str, Suite]:
+        sources = [text if text in suite_names() else plan.path(text, "suites") for text in keys.suites]
+        return dict(zip(keys.suites, flags.load(sources), strict=True))
 
     def prepared(source: str, text: str) -> Prompts:
         template, templateout = paths(text, "templates")
-        given = template if "templates" in keys.model_fields_set else None
-        asked = Asked(
-            given, ",".join(keys.languages) or None, keys.chat, keys.test, keys.limit, keys.tidy, keys.system
-        )
-        asked.check(list(map(suite, keys.suites)))
-        result = prepare_suite(suite(source), asked, None, folder)
+        suite = suites()[source]
+        result = prepare_suite(suite, replace(flags, template=flags.template and template), None, folder)
         observer.note(result.summary)
-        templateout = None if suite(source).is_multiple_choice else templateout
+        templateout = None if "templateout" in suite.unused_flags else templateout
         return Prompts(result.path, result.rows, templateout).checked(observer)
 
     if keys.inputs:

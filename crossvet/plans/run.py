@@ -9,11 +9,10 @@ from tempfile import TemporaryDirectory
 from crossvet.engine.registry import require
 from crossvet.errors import InputError
 from crossvet.files import StrPath, digest, write_lines
-from crossvet.languages.readiness import check_gradable
 from crossvet.observer import Observer, WarningsOnly
-from crossvet.plans.backends import Site, ThisMachine
-from crossvet.plans.cells import Cell, by_seat, expand
-from crossvet.plans.execution import Execution, Outcome
+from crossvet.plans.backends import Backend, ThisMachine
+from crossvet.plans.cells import Cell, by_worker, expand
+from crossvet.plans.execution import CellResult, Execution
 from crossvet.plans.plan import LoadedPlan, PlanSource
 from crossvet.records.locks import locked
 from crossvet.records.naming import RESULTS
@@ -21,18 +20,19 @@ from crossvet.stages.compare.compare import Comparison, compare
 from crossvet.stages.compare.report.formats import render
 from crossvet.stages.compare.sources import find_sources
 from crossvet.stages.evaluate.evaluate import Evaluated, evaluate
-from crossvet.stages.interview.job import Interviewed, Saving
+from crossvet.stages.evaluate.finding import check_gradable
+from crossvet.stages.interview.interview import Interviewed, Saving
 
 
 @dataclass(frozen=True)
 class Ran:
-    cells: Sequence[Outcome]
+    cells: Sequence[CellResult]
     comparison: Comparison | None
     """Of the cells that were graded, if any was."""
     report: Path | None
 
     @property
-    def failed(self) -> list[Outcome]:
+    def failed(self) -> list[CellResult]:
         return [outcome for outcome in self.cells if outcome.error]
 
     def to_json(self) -> dict[str, object]:
@@ -67,16 +67,16 @@ def run(
         if dry_run:
             scratch = Path(stack.enter_context(TemporaryDirectory()))
             cells = _checked_cells(loaded, scratch, WarningsOnly(observer))
-            lacks = [None if ray else cell.seat.lack for cell in cells]
-            errors = [InputError(lack) if lack else None for lack in lacks]
-            return Ran([Outcome(cell, error=e) for cell, e in zip(cells, errors, strict=True)], None, None)
+            missing = [None if ray else cell.spec.missing for cell in cells]
+            errors = [InputError(what) if what else None for what in missing]
+            return Ran([CellResult(cell, error=e) for cell, e in zip(cells, errors, strict=True)], None, None)
 
         cells = _checked_cells(loaded, folder, observer)
-        name = digest([cell.job.fingerprint(repr(cell.seat)) for cell in cells])
+        name = digest([cell.job.fingerprint(repr(cell.spec)) for cell in cells])
         stack.enter_context(locked(folder / f"run-{name}", f"this plan's files in {folder}"))
-        site = stack.enter_context(closing(_site(ray, loaded, observer)))
+        backend = stack.enter_context(closing(_backend(ray, loaded, observer)))
         languages = {row.language for cell in cells for row in cell.job.prompts.kinds}
-        site.check([seat for seat, _ in by_seat(cells)], languages, unsafe_no_sandbox)
+        backend.check([spec for spec, _ in by_worker(cells)], languages, unsafe_no_sandbox)
 
         def grade(answers: Interviewed, observer: Observer) -> Evaluated:
             return evaluate(
@@ -87,11 +87,11 @@ def run(
                 rerun=rerun,
                 unsafe_no_sandbox=unsafe_no_sandbox,
                 observer=observer,
-                graders=site.graders,
+                graders=backend.graders,
             )
 
         saving = Saving(folder=folder, fresh=fresh, keep_finished=True)
-        outcomes = Execution(cells, site, saving, stream, grade, observer).run()
+        outcomes = Execution(cells, backend, saving, stream, grade, observer).run()
 
     graded = {each.evaluated.path: each.cell for each in outcomes if each.evaluated}
     if not graded:
@@ -120,7 +120,7 @@ def _baseline_file(plan: LoadedPlan) -> Path | None:
     return path
 
 
-def _site(address: str | None, plan: LoadedPlan, observer: Observer) -> Site:
+def _backend(address: str | None, plan: LoadedPlan, observer: Observer) -> Backend:
     if address is None:
         return ThisMachine()
     require("ray", "ray")

@@ -1,12 +1,23 @@
 """One answer's grade."""
 
+import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from crossvet.records.rows import AnswerRow, Cause, Status
 
+_SHOWN_CHARACTERS = 2000
 _WHERE_THEY_APPLY = ("base_passed", "normalised_passed", "margin", "near_tie")
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    got: object
+    points: int
+    cause: Cause | None
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,13 @@ class Grade:
     """Why there is no grade. Such an answer has no total, so it cannot count as a failure."""
 
     @classmethod
+    def of_match(cls, check: str, expected: object, got: object) -> "Grade":
+        """One point if the two are equal. `check` says what they are, such as "the last number"."""
+        passed = int(got == expected)
+        checks = [{"assert": check, "eq": shown(expected), "got": shown(got), "status": passed}]
+        return cls("PASS" if passed else "FAIL", None if passed else "wrong_result", "", checks, passed, 1)
+
+    @classmethod
     def of_failure(cls, row: AnswerRow) -> "Grade | None":
         """For a row that holds the engine's error in place of an answer."""
         if row.error or row.finish == "error":
@@ -38,3 +56,34 @@ class Grade:
             for key, value in vars(self).items()
             if key != "error" and (value is not None or key not in _WHERE_THEY_APPLY)
         }
+
+
+def shown(value: object) -> Any:
+    """The value as a row holds it."""
+    stored = _storable(value)
+    text = json.dumps(stored)
+    return stored if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
+
+
+def _storable(value: Any, depth: int = 0) -> Any:
+    """The value as JSON that any reader takes: pandas refuses huge numbers and lone surrogates."""
+    if value is None or isinstance(value, bool) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, int):
+        if value.bit_length() < 64:
+            return value
+        return str(value) if value.bit_length() < 4000 else f"<an integer of {value.bit_length()} bits>"
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if depth >= 20:
+        return "..."
+    if isinstance(value, list | tuple):
+        return [_storable(item, depth + 1) for item in value[:_SHOWN_CHARACTERS]]
+    if isinstance(value, dict):
+        return {
+            str(_storable(key, depth + 1)): _storable(item, depth + 1)
+            for key, item in islice(value.items(), _SHOWN_CHARACTERS)
+        }
+    if isinstance(value, set | frozenset):
+        return "{" + ", ".join(sorted(json.dumps(_storable(item, depth + 1)) for item in value)) + "}"
+    return repr(value)

@@ -1,38 +1,61 @@
-"""Grades a multiple-choice answer. Nothing is run."""
+"""A question whose choices the model scores. Nothing is written, and nothing is run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from crossvet.decoding.rounding import slack
 from crossvet.questions.grade import Grade
-from crossvet.records.choices import likeliest
-from crossvet.records.rows import AnswerRow
-from crossvet.suites.suite import MultipleChoice
+from crossvet.questions.question import Grader, Question
+from crossvet.records.rows import AnswerRow, Choice, Row
+from crossvet.records.scores import likeliest
 
 
-def grade_choice(row: AnswerRow, question: MultipleChoice) -> Grade:
-    if failure := Grade.of_failure(row):
-        return failure
-    scores = row.loglikelihoods or []
-    chosen, (second, best) = likeliest(scores), sorted(scores)[-2:]
-    passed = int(chosen == question.answer)
-    texts = [choice.text for choice in question.choices]
-    normalised = [score / max(len(text), 1) for score, text in zip(scores, texts, strict=True)]
-    check = {"assert": "the likeliest choice", "eq": texts[question.answer], "got": texts[chosen]}
-    return Grade(
-        "PASS" if passed else "FAIL",
-        None if passed else "wrong_result",
-        checks=[{**check, "status": passed}],
-        passed=passed,
-        total=question.total,
-        normalised_passed=int(likeliest(normalised) == question.answer) if question.is_normalised else None,
-        margin=round(best - second, 6),
-        near_tie=best - second < slack(row.dtype or "float32"),
-    )
+@dataclass(frozen=True)
+class MultipleChoice(Question):
+    title = "multiple choice"
+    unused_flags = ("template", "templateout", "language", "chat", "system")
 
+    name: str
+    prompt: str
+    """For people to read. A model is given the choices."""
+    choices: tuple[Choice, ...]
+    answer: int
+    is_normalised: bool = False
+    """Whether its suite is also scored by log-likelihood per character."""
 
-def mismatch(row: AnswerRow, question: MultipleChoice) -> str | None:
-    """Why the row cannot be an answer to this question."""
-    asked = (row.model_extra or {}).get("choices")
-    if asked is not None and asked != [choice.to_json() for choice in question.choices]:
-        return "has other choices in this suite. Name the one that it came from with --interview"
-    if not Grade.of_failure(row) and len(row.loglikelihoods or ()) != len(question.choices):
-        return f"needs {len(question.choices)} 'loglikelihoods', one for each choice. Correct the row"
-    return None
+    def __post_init__(self) -> None:
+        if len(self.choices) < 2 or self.answer not in range(len(self.choices)):
+            raise ValueError("it needs two choices or more, and an 'answer' that is the place of one, from 0")
+
+    @cached_property
+    def fields(self) -> Mapping[str, Any]:  # type: ignore[override]
+        return {"prompt": self.prompt, "choices": [choice.to_json() for choice in self.choices]}
+
+    def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
+        scores = answer.loglikelihoods or []
+        chosen, (second, best) = likeliest(scores), sorted(scores)[-2:]
+        passed = int(chosen == self.answer)
+        texts = [choice.text for choice in self.choices]
+        normalised = [score / max(len(text), 1) for score, text in zip(scores, texts, strict=True)]
+        check = {"assert": "the likeliest choice", "eq": texts[self.answer], "got": texts[chosen]}
+        return Grade(
+            "PASS" if passed else "FAIL",
+            None if passed else "wrong_result",
+            checks=[{**check, "status": passed}],
+            passed=passed,
+            total=1,
+            normalised_passed=int(likeliest(normalised) == self.answer) if self.is_normalised else None,
+            margin=round(best - second, 6),
+            near_tie=best - second < slack(answer.dtype or "float32"),
+        )
+
+    def mismatch(self, row: Row) -> str | None:
+        if not isinstance(row, AnswerRow) or not self.accepts(row.language):
+            return super().mismatch(row)
+        if (row.model_extra or {}).get("choices") not in (None, self.fields["choices"]):
+            return "has other choices in this suite. Name the one that it came from with --suite"
+        if not Grade.of_failure(row) and len(row.loglikelihoods or ()) != len(self.choices):
+            return f"needs {len(self.choices)} 'loglikelihoods', one for each choice. Correct the row"
+        return None

@@ -1,25 +1,27 @@
-"""Runs the plus sets, whose tests are only arguments, against the reference solution's results."""
+"""A task of the plus sets. Its tests are only arguments, and the reference solution gives their results."""
 
 import json
 import sys
-import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
 
 from crossvet.errors import CrossvetError, InputError
+from crossvet.extensions import LANGUAGES
 from crossvet.files import cache_folder, digest, parse_json, read_text, write_lines
-from crossvet.languages.calling import Candidate, CodeFailed, Testers, forged, program_for
-from crossvet.languages.registry import LANGUAGES
+from crossvet.languages.calling import CodeFailed, SandboxedFunction, forged
+from crossvet.languages.language import Function, Language
 from crossvet.languages.values import encode
-from crossvet.sandbox.pool import Sandbox
-from crossvet.suites.suite import Inputs, Suite, Task
+from crossvet.questions.evalplus import LARGE, oracle_of, restored
+from crossvet.questions.function import PASSED
+from crossvet.questions.grade import CheckOutcome, Grade
+from crossvet.questions.question import Grader
+from crossvet.questions.task import Task
+from crossvet.records.rows import Status
+from crossvet.sandbox.program import Program
 
-Part = Literal["base", "plus"]
-
-_PYTHON = LANGUAGES["python"]
 _REFERENCE_SECONDS = 600
 _SLOWER_THAN_REFERENCE = 4
 _SHARE_FOR_ONE_CALL = 1 / 5  # by default a second, as in EvalPlus
@@ -34,94 +36,108 @@ class _Expected:
     seconds: float
 
 
-class InputRunner:
+class ReferenceInputs(Task):
     """A result with the reference's fingerprint is right. Any other is fetched and judged."""
 
-    def __init__(self, sandbox: Sandbox, testers: Testers) -> None:
-        self._sandbox, self._testers = sandbox, testers
-        self._expected: dict[tuple[Task, Part], _Expected] = {}
-        self._locks: defaultdict[Task, threading.Lock] = defaultdict(threading.Lock)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.entry.base_input, list):
+            raise ValueError("the task has neither 'test' nor 'base_input'. Add one.")
+        given = self.entry.base_input, list(self.entry.plus_input or [])  # one task of MBPP+ has {} for none
+        self._parts = [restored(self.name, cases) for cases in given]
+        self._is_json = self._parts[0] is self.entry.base_input
+        """False if the arguments hold tuples, sets or complex numbers."""
 
-    def prepare(self, suite: Suite, task: Task, inputs: Inputs) -> None:
-        """Call this before the answer's process starts: a thread holds one at a time."""
-        with self._locks[task]:
-            for part in ("base", "plus"):
-                if (task, part) not in self._expected:
-                    self._expected[task, part] = self._expect(suite, task, inputs, part)
+    def test(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
+        """An outcome for the base tests, and then one for the rest."""
+        # Before the answer's process starts, since a thread holds one at a time.
+        expected = [
+            grader.once(self, number, partial(self._expect, cases, grader))
+            for number, cases in enumerate(self._parts)
+        ]
+        for cases, results in zip(self._parts, expected, strict=True):
+            self._run(cases, results, function, grader)
+            yield PASSED
 
-    def run(self, task: Task, inputs: Inputs, part: Part, candidate: Candidate) -> None:
+    def _runner(self, language: Language) -> Program:
+        return _with_more_memory(language.runner()) if self.name in LARGE else language.runner()
+
+    def _scored(self, code: str, outcomes: list[CheckOutcome], failure: Status = "FAIL") -> Grade:
+        return replace(super()._scored(code, outcomes, failure), base_passed=outcomes[0].points)
+
+    def _run(
+        self, cases: list[Any], expected: _Expected, function: SandboxedFunction, grader: Grader
+    ) -> None:
         """Raises CodeFailed at the first failure."""
-        expected, cases = self._expected[task, part], getattr(inputs, part)
         spare = _SLOWER_THAN_REFERENCE * expected.seconds
-        candidate.allow(spare)  # to load the code, so that a loop outside the function does not get a minute
-        _load(candidate, expected.cases, inputs)
-        candidate.allow(spare + (_TIMES_FOR_ALL_CALLS - 1) * candidate.timeout)
-        seconds_each = max(candidate.timeout * _SHARE_FOR_ONE_CALL, spare)
-        for first, fingerprints in _runs(candidate, len(cases), seconds_each):
+        function.allow(spare)  # to load the code, so that a loop outside the function does not get a minute
+        self._load(function, expected.cases)
+        function.allow(spare + (_TIMES_FOR_ALL_CALLS - 1) * function.timeout)
+        seconds_each = max(function.timeout * _SHARE_FOR_ONE_CALL, spare)
+        for first, fingerprints in _runs(function, len(cases), seconds_each):
             doubtful = [
                 n for n, got in enumerate(fingerprints) if not got or got != expected.fingerprints[first + n]
             ]
             if not doubtful:
                 continue
-            values: Any = candidate.ask({"show": doubtful}).get("values")
+            values: Any = function.ask({"show": doubtful}).get("values")
             if not _are_texts(values) or len(values) != len(doubtful):
                 raise forged()
             judged = [
-                (_text(cases[first + n], inputs), value) for n, value in zip(doubtful, values, strict=True)
+                (self._text(cases[first + n]), value) for n, value in zip(doubtful, values, strict=True)
             ]
-            rule = {"oracle": inputs.oracle, "tolerance": inputs.tolerance, "is_json": inputs.is_json}
-            request = {"reference": task.solution, "function": task.signature.name, "cases": judged, **rule}
-            if failure := self._testers.ask(_PYTHON, request).get("failed"):
+            rule = {"oracle": oracle_of(self.name), "tolerance": self.entry.atol, "is_json": self._is_json}
+            request = {"reference": self.solution, "function": self.signature.name, "cases": judged, **rule}
+            if failure := grader.testers.ask(LANGUAGES[self.language], request).get("failed"):
                 raise CodeFailed("wrong_result", failure)
 
-    def _expect(self, suite: Suite, task: Task, inputs: Inputs, part: Part) -> _Expected:
-        cases = getattr(inputs, part)
-        text = _text(cases, inputs)
-        path = cache_folder() / "expected" / f"{digest([suite.digest, task.name, part, sys.version])}.json"
+    def _expect(self, cases: list[Any], grader: Grader) -> _Expected:
+        text, function = self._text(cases), Function(self.signature.name, self.signature.parameters)
+        path = (
+            cache_folder() / "expected" / f"{digest([self.solution, function.name, text, sys.version])}.json"
+        )
         with suppress(InputError, TypeError):
             return _Expected(text, **parse_json(read_text(path), path))
 
+        program = self._runner(LANGUAGES[self.language])
         with closing(
-            Candidate(
-                self._sandbox,
-                program_for(task, _PYTHON),
-                task.solution,
-                task.signature.name,
-                _REFERENCE_SECONDS,
-            )
+            SandboxedFunction(grader.sandbox, program, self.solution, function, _REFERENCE_SECONDS)
         ) as own:
             try:
                 own.allow()
-                _load(own, text, inputs)
+                self._load(own, text)
                 fingerprints = [each for _, run in _runs(own, len(cases), 0) for each in run]
             except CodeFailed as failure:
                 raise InputError(
-                    f"The reference solution of {task.name} failed ({failure}). Correct the suite."
+                    f"The reference solution of {self.name} failed ({failure}). Correct the suite."
                 ) from failure
             known: dict[str, Any] = {"fingerprints": fingerprints, "seconds": own.compile().cpu_seconds()}
         with suppress(CrossvetError):  # without a cache they are only worked out again
             write_lines(path, [json.dumps(known)])
         return _Expected(text, **known)
 
+    def _text(self, value: object) -> str:
+        return json.dumps(value if self._is_json else encode(value))
 
-def _text(value: object, inputs: Inputs) -> str:
-    return json.dumps(value if inputs.is_json else encode(value))
+    def _load(self, function: SandboxedFunction, cases: str) -> None:
+        """Gives it the cases for `_runs`. Its first request also runs the code outside its functions."""
+        function.ask({"cases": cases, "is_json": self._is_json})
+
+
+@cache
+def _with_more_memory(program: Program) -> Program:
+    return replace(program, memory_bytes=4 * program.memory_bytes)
 
 
 def _are_texts(reply: Any) -> bool:
     return isinstance(reply, list) and all(isinstance(item, str) for item in reply)
 
 
-def _load(candidate: Candidate, cases: str, inputs: Inputs) -> None:
-    """Gives it the cases for `_runs`. Its first request also runs the code outside its functions."""
-    candidate.ask({"cases": cases, "is_json": inputs.is_json})
-
-
-def _runs(candidate: Candidate, count: int, seconds_each: float) -> Iterator[tuple[int, list[str]]]:
+def _runs(function: SandboxedFunction, count: int, seconds_each: float) -> Iterator[tuple[int, list[str]]]:
     """Each run's first case and fingerprints. Runs start short, since most wrong answers fail early."""
     done, size = 0, _FIRST_RUN
     while done < count:
-        fingerprints: Any = candidate.ask({"run": size, "seconds_each": seconds_each}).get("fingerprints")
+        fingerprints: Any = function.ask({"run": size, "seconds_each": seconds_each}).get("fingerprints")
         if not _are_texts(fingerprints) or not 0 < len(fingerprints) <= count - done:
             raise forged()
         yield done, fingerprints

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from crossvet.errors import InputError
 from crossvet.files import invalid, parse_json, read_lines, write_lines
+from crossvet.files.secrets import without_secrets
 from crossvet.records.rows import FORMAT, AnswerRow, GradedRow, PromptRow, Row
-from crossvet.records.secrets import without_secrets
 
 RowType = TypeVar("RowType", bound=Row)
 

@@ -1,7 +1,7 @@
 """One row type for each stage. A row keeps the fields that it was given, unknown ones too."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property
 from math import isfinite
 from typing import Annotated, Any, Literal
 
@@ -12,9 +12,12 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    JsonValue,
     field_validator,
     model_validator,
 )
+
+from crossvet.extensions import LANGUAGES
 
 FORMAT = 1
 _EXACT_AS_FLOAT = 2**53
@@ -37,22 +40,34 @@ KeyStatus = Literal["native", "emulated", "inert", "approximated", "unsupported"
 
 QuestionKey = tuple[str | None, str, str]
 
-LANGUAGE_TITLES = {"python": "Python", "javascript": "JavaScript"}
-CHOICE_LANGUAGE = "text"
-"""That of multiple-choice rows."""
+DEFAULT_LANGUAGES = ("python", "javascript")
+"""Those that a question is asked in, unless it or the user names others."""
+TEXT = "text"
+"""The language of a row whose answer is not code, as in multiple choice."""
 
 
+@cache
 def language_name(spelling: str) -> str:
     name = spelling.strip().lower()
-    return {"py": "python", "js": "javascript"}.get(name, name)
+    if name == TEXT or name in LANGUAGES:
+        return name
+    return next((known for known, language in LANGUAGES.items() if name in language.aliases), name)
 
 
 def language_title(language: str) -> str:
-    return "Text" if language == CHOICE_LANGUAGE else LANGUAGE_TITLES.get(language, language)
+    return LANGUAGES[language].title if language in LANGUAGES else "Text" if language == TEXT else language
+
+
+def in_usual_order(languages: Collection[str]) -> list[str]:
+    usual = dict.fromkeys((*DEFAULT_LANGUAGES, *languages))
+    return [name for name in usual if name in languages]
 
 
 def task_language(task_id: str) -> str:
-    return "javascript" if task_id.startswith("JavaScript/") else "python"
+    """HumanEvalPack starts an id with its language's title. The rest of the family is in Python."""
+    start, slash, _ = task_id.partition("/")
+    name = start.lower()
+    return name if slash and name in LANGUAGES and LANGUAGES[name].title == start else "python"
 
 
 # pandas writes NaN for a number that is missing.
@@ -99,6 +114,12 @@ class SuiteReference(Record):
     digest: str | None = None
     source: str | None = None
     tidy: bool = False
+    options: dict[str, JsonValue] = {}
+    """Those of --suite-set, but for `tidy`, which files have always held under a key of its own."""
+
+    @property
+    def all_options(self) -> dict[str, JsonValue]:
+        return self.options | ({"tidy": True} if self.tidy else {})
 
 
 class Failure(Record):
@@ -168,7 +189,7 @@ class PromptRow(Row):
     @cached_property
     def choices_to_score(self) -> list[Choice]:
         """Empty unless it is a multiple-choice row. In any other, `choices` is the user's own field."""
-        if self.language != CHOICE_LANGUAGE or "choices" not in (self.model_extra or {}):
+        if self.language != TEXT or "choices" not in (self.model_extra or {}):
             return []
         return _Choices.model_validate(self.model_extra).choices
 
@@ -205,6 +226,11 @@ class AnswerRow(Row):
     params_name: str | None = None
     params: Any = None  # can-ai-code's files hold a string here
     run: Run | None = None
+
+    @property
+    def written(self) -> str:
+        """What the model wrote, without any output template."""
+        return self.answer if self.raw_answer is None else self.raw_answer
 
     @property
     def dtype(self) -> str | None:

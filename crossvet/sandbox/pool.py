@@ -131,6 +131,13 @@ class Sandbox:
         self._lock = threading.Lock()
         self._closed = False
 
+    @classmethod
+    def closed(cls) -> "Sandbox":
+        """One that starts nothing, for work that should run no code."""
+        sandbox = cls("none")
+        sandbox.close()
+        return sandbox
+
     def start(self, program: Program) -> JailedProcess:
         key = threading.get_ident(), program
         with self._lock:

@@ -1,13 +1,19 @@
 """From what the user typed to a suite."""
 
+import json
 import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from crossvet.errors import InputError, suggest
-from crossvet.files import StrPath, bundled_folder, plain_name
-from crossvet.suites.interview_yaml import read_questions
+from crossvet.extensions import SUITE_LOADERS, is_bundled
+from crossvet.files import StrPath, bundled_folder, digest, plain_name
 from crossvet.suites.published import PUBLISHED, obtain
-from crossvet.suites.suite import Suite
+from crossvet.suites.suite import Suite, SuiteSource
+
+_ADVICE = "Check the file, or tell the format's author."
 
 
 def _bundled() -> dict[str, Path]:
@@ -18,16 +24,59 @@ def suite_names() -> list[str]:
     return [*_bundled(), *PUBLISHED]
 
 
-def load_suite(name_or_path: StrPath, tidy: bool = False) -> Suite:
+def load_suite(name_or_path: StrPath, options: Mapping[str, Any] | None = None) -> Suite:
     """A known name means that suite wherever you are; write `./junior` for a folder of that name.
 
-    `tidy` changes Winogrande alone. The suite's own `tidy` says whether it did.
+    The suite takes those of the options that its format has, since one command may name several suites.
     """
-    source = os.fspath(name_or_path)
+    typed = os.fspath(name_or_path)
+    source, format_name = _find(typed)
+    loader = SUITE_LOADERS[format_name]
+    own = _own_options(options or {}, loader.options)
+    with SUITE_LOADERS.blamed(format_name, f"could not read {source.path}", _ADVICE):
+        suite = replace(loader.load(source, {**loader.options, **own}), source=typed, options=own)
+    others = sorted(suite.reference.options.items())
+    return replace(suite, digest=digest([suite.digest, others])) if others else suite
+
+
+def check_options(suites: Sequence[StrPath], options: Mapping[str, Any]) -> None:
+    """Refuses an option that none of these suites takes."""
+    known = {key for each in suites if options for key in SUITE_LOADERS[_find(os.fspath(each))[1]].options}
+    for key in options:
+        if key == "tidy" and key not in known:
+            raise InputError("--tidy is for Winogrande alone. Leave it out.")
+        if key not in known:
+            names = " and ".join(map(str, suites))
+            advice = suggest(key, known) if known else "Leave --suite-set out."
+            raise InputError(f"'{key}' is not an option of {names}. {advice}")
+
+
+def _own_options(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the format has, where they differ from its defaults."""
+    own = {key: value for key, value in given.items() if key in defaults}
+    for key, value in own.items():
+        kinds = type(value), type(default := defaults[key])
+        if default is not None and kinds[0] is not kinds[1] and kinds not in ((int, float), (list, tuple)):
+            raise InputError(f"--suite-set {key}: give a value like {json.dumps(default)}, not {value!r}.")
+    return {key: value for key, value in own.items() if value != defaults[key]}
+
+
+def _find(typed: str) -> tuple[SuiteSource, str]:
+    """With its format's name. Other packages have the first say on a path, and none on a known name."""
+    source, is_known = _source(typed), typed in suite_names()
+    for name, entry in reversed(SUITE_LOADERS.entries.items()):
+        if is_bundled(entry) or not is_known:
+            with SUITE_LOADERS.blamed(name, f"could not look at {source.path}", _ADVICE):
+                if SUITE_LOADERS[name].recognises(source):
+                    return source, name
+    raise InputError(f"{typed} is in no format that crossvet knows. See docs/suites.md.")
+
+
+def _source(source: str) -> SuiteSource:
     if source in (bundled := _bundled()):
-        return _read(source, source, bundled[source], tidy)
+        return SuiteSource(source, bundled[source])
     if source in PUBLISHED:
-        return _read(source, source, obtain(PUBLISHED[source]), tidy)
+        return SuiteSource(source, obtain(PUBLISHED[source]), PUBLISHED[source].plain_names)
     path = Path(source)
     if not path.exists():
         next_step = suggest(path.name, suite_names())
@@ -35,31 +84,5 @@ def load_suite(name_or_path: StrPath, tidy: bool = False) -> Suite:
             next_step = (
                 "HellaSwag has no address to download from: give the path of your hellaswag_val.jsonl."
             )
-        raise InputError(f"{source}: no such suite. Give --interview a path or a suite's name. {next_step}")
-    name = path.resolve().name if path.is_dir() else plain_name(path).stem
-    return _read(name, source, path, tidy)
-
-
-def _read(name: str, source: str, path: Path, tidy: bool) -> Suite:
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    suffixes = {file: plain_name(file).suffix.lower() for file in files if not file.name.startswith(".")}
-    lines = [file for file, suffix in suffixes.items() if suffix in (".jsonl", ".ndjson")]
-    tables = [file for file, suffix in suffixes.items() if suffix in (".csv", ".tsv")]
-    if not (lines or tables) or {".yaml", ".yml"} & set(suffixes.values()):
-        return Suite(name, source, *read_questions(path))
-
-    from crossvet.suites.humaneval import read_tasks
-    from crossvet.suites.multiple_choice import form_of, read_choices
-    from crossvet.suites.winogrande import WinograndeEntry
-
-    if source in PUBLISHED:  # a copy of the publishers' folder holds their other splits too
-        lines = [file for file in lines if plain_name(file) in PUBLISHED[source].plain_names] or lines
-    forms = {file: form for file in lines or tables if (form := form_of(file))}
-    if not forms:
-        return Suite(name, source, *read_tasks(lines))
-    if len(forms) > 1:
-        names = ", ".join(file.name for file in forms)
-        raise InputError(f"{path} holds several sets of questions ({names}). Give --interview one file.")
-    [(file, form)] = forms.items()
-    tidy = tidy and form is WinograndeEntry
-    return Suite(f"{name}-tidy" if tidy else name, source, *read_choices(file, form, tidy), tidy)
+        raise InputError(f"{source}: no such suite. Give --suite a path or a suite's name. {next_step}")
+    return SuiteSource(path.resolve().name if path.is_dir() else plain_name(path).stem, path)

@@ -4,8 +4,8 @@ import re
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from crossvet.questions.multiple_choice import MultipleChoice
 from crossvet.records.rows import Choice
-from crossvet.suites.suite import MultipleChoice
 
 
 class HellaSwagEntry(BaseModel):

@@ -1,85 +1,63 @@
 """Interview YAML: one file, or a folder of them, whose top-level keys are questions."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from typing import Any
 
 from crossvet.errors import InputError
-from crossvet.files import digest, invalid, plain_name, read_yaml
-from crossvet.records.rows import GradedRow, language_name
-from crossvet.suites.suite import Check, Question, Signature
-
-_ROW_FIELDS = {*GradedRow.model_fields, "prompt", "Answer"}
-
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, defer_build=True)
-
-    Signature: str
-    Input: str
-    Output: str
-    Fact: str | None = None
-    Description: str | None = None
-    Checks: dict[str, Check] = Field(min_length=1)
-    Solution: dict[Annotated[str, AfterValidator(language_name)], str] = {}
+from crossvet.extensions import QUESTION_KINDS
+from crossvet.files import digest, read_yaml
+from crossvet.questions.function_checks.question import FunctionChecks
+from crossvet.questions.question import Question
+from crossvet.suites.suite import LINES, TABLES, YAML, Suite, SuiteLoader, SuiteSource, question_from
 
 
-def read_questions(path: Path) -> tuple[dict[str, Question], str]:
-    """The questions, and their digest."""
-    questions: dict[str, Question] = {}
-    homes: dict[str, Path] = {}
-    for file in _yaml_files(path):
-        document = read_yaml(file, values_under=("eq", "eq-any")) or {}
-        if not isinstance(document, dict):
-            raise InputError(f"{file}: this is not a suite. Make each top-level key a question's name.")
-        for key, entry in document.items():
-            name = str(key)
-            if name.startswith("."):
-                continue
-            if name in questions:
-                raise InputError(f"{file}: the question '{name}' is in {homes[name]} too. Rename one.")
-            questions[name] = _question(name, entry, f"{file}: {name}")
-            homes[name] = file
-    if not questions:
-        raise InputError(f"{path} holds no questions. Give a YAML file of questions, or a folder of them.")
-    content = [
-        [
-            name,
-            sorted(question.text_fields.items()),
-            [[check.expression, check.expectation, check.weight] for check in question.checks],
-        ]
-        for name, question in sorted(questions.items())
-    ]
-    return questions, digest(content)
+class InterviewYaml(SuiteLoader):
+    def recognises(self, source: SuiteSource) -> bool:
+        """It also takes whatever no other format does, since a YAML file may have any name."""
+        return bool(source.files(*YAML)) or not source.files(*LINES, *TABLES)
+
+    def load(self, source: SuiteSource, options: Mapping[str, Any]) -> Suite:
+        questions: list[Question] = []
+        homes: dict[str, Path] = {}
+        content: dict[str, list[Any]] = {}
+        for file in source.files(*YAML) if source.path.is_dir() else [source.path]:
+            document = read_yaml(file, values_under=("eq", "eq-any")) or {}
+            if not isinstance(document, dict):
+                raise InputError(f"{file}: this is not a suite. Make each top-level key a question's name.")
+            for key, entry in document.items():
+                if (name := str(key)).startswith("."):
+                    continue
+                if name in homes:
+                    raise InputError(f"{file}: the question '{name}' is in {homes[name]} too. Rename one.")
+                questions.append(question := _question(name, entry, f"{file}: {name}"))
+                homes[name], content[name] = file, _content(question, entry)
+        if not questions:
+            raise InputError(
+                f"{source.path} holds no questions. Give a YAML file of questions, or a folder of them."
+            )
+        return Suite.of(source.name, questions, digest([content[name] for name in sorted(content)]))
 
 
-def _yaml_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    return sorted(
-        file
-        for file in path.iterdir()
-        if plain_name(file).suffix.lower() in (".yaml", ".yml") and not file.name.startswith(".")
-    )
-
-
-def _question(name: str, fields: object, place: str) -> Question:
-    if not isinstance(fields, dict):
+def _question(name: str, entry: object, place: str) -> Question:
+    if not isinstance(entry, dict):
         raise InputError(
             f"{place}: this is not a question. Give it Signature, Input, Output and Checks, "
             "or start its name with a dot."
         )
+    # Beside Checks, a key called Kind is the suite's own text.
+    if "Checks" in entry or "Kind" not in entry:
+        return question_from(QUESTION_KINDS["function-checks"], name, entry, place)
     try:
-        entry = _Entry.model_validate(fields)
-    except ValidationError as error:
-        raise invalid(place, error) from error
-    if (signature := Signature.parse(entry.Signature)) is None:
-        raise InputError(f"{place}: 'Signature' is not of the form name(a, b). Add the brackets.")
-    text_fields = {key: str(value) for key, value in entry if isinstance(value, str | int | float)}
-    for key in entry.model_extra or {}:
-        if key.capitalize() in _Entry.model_fields:
-            raise InputError(f"{place}: unknown key '{key}'. Did you mean '{key.capitalize()}'?")
-    if taken := sorted(text_fields.keys() & _ROW_FIELDS):
-        raise InputError(f"{place}: crossvet uses the field '{taken[0]}' itself. Rename it.")
-    return Question(name, signature, text_fields, tuple(entry.Checks.values()), entry.Solution)
+        kind = QUESTION_KINDS.find(str(entry["Kind"]))
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+    return question_from(kind, name, {key: value for key, value in entry.items() if key != "Kind"}, place)
+
+
+def _content(question: Question, entry: Mapping[str, Any]) -> list[Any]:
+    """What the digest covers. Stored rows hold digests, so the recipe must not change."""
+    if not isinstance(question, FunctionChecks):
+        return [question.name, sorted(map(repr, entry.items()))]
+    checks = [[check.expression, check.expectation, check.weight] for check in question.checks]
+    return [question.name, sorted(question.fields.items()), checks]

@@ -1,6 +1,6 @@
-"""Reads a file of multiple-choice questions, in whichever of the known forms it has."""
+"""Files of multiple-choice questions: Winogrande's and HellaSwag's."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,67 @@ from pydantic import ValidationError
 
 from crossvet.errors import InputError
 from crossvet.files import digest, invalid, parse_json, plain_name, read_lines
+from crossvet.questions.multiple_choice import MultipleChoice
 from crossvet.suites.hellaswag import HellaSwagEntry
-from crossvet.suites.suite import MultipleChoice
+from crossvet.suites.suite import LINES, TABLES, YAML, Suite, SuiteLoader, SuiteSource
 from crossvet.suites.winogrande import WinograndeEntry, csv_entries
 
 _Form = type[WinograndeEntry] | type[HellaSwagEntry]
 
 
-def form_of(path: Path) -> _Form | None:
+class _ChoiceFile(SuiteLoader):
+    form: _Form
+
+    def recognises(self, source: SuiteSource) -> bool:
+        return self.form in choice_files(source).values()
+
+    def load(self, source: SuiteSource, options: Mapping[str, Any]) -> Suite:
+        """The questions are named by position, since the forms share no id."""
+        path, *others = files = list(choice_files(source))
+        if others:
+            names = ", ".join(file.name for file in files)
+            raise InputError(
+                f"{source.path} holds several sets of questions ({names}). Give --suite one file."
+            )
+        questions: list[MultipleChoice] = []
+        tidy = options.get("tidy", False)
+        for line, fields in csv_entries(path) if _is_table(path) else _json_entries(path):
+            if isinstance(fields, dict):  # a test set has its answers left blank
+                fields = {
+                    key: value
+                    for key, value in fields.items()
+                    if value != "" or key not in ("answer", "label")
+                }
+            try:
+                entry = self.form.model_validate(fields)
+            except ValidationError as error:
+                raise invalid(f"{path}:{line}", error) from error
+            if tidy and isinstance(entry, WinograndeEntry):
+                entry = entry.tidied()
+            questions.append(entry.question(len(questions)))
+        if not questions:
+            raise InputError(
+                f"{path} holds no questions. Give each row an index, a sentence, two options and the answer."
+            )
+        content = [[each.fields["choices"], each.answer] for each in questions]
+        return Suite.of(f"{source.name}-tidy" if tidy else source.name, questions, digest([content, tidy]))
+
+
+class Winogrande(_ChoiceFile):
+    form = WinograndeEntry
+    options: Mapping[str, Any] = {"tidy": False}
+
+
+class HellaSwag(_ChoiceFile):
+    form = HellaSwagEntry
+
+
+def choice_files(source: SuiteSource) -> dict[Path, _Form]:
+    files = [] if source.files(*YAML) else source.files(*LINES) or source.files(*TABLES)
+    return {file: form for file in files if (form := _form_of(file))}
+
+
+def _form_of(path: Path) -> _Form | None:
     """By the first row. None if the file holds something else."""
     if _is_table(path):
         return WinograndeEntry
@@ -28,31 +81,8 @@ def form_of(path: Path) -> _Form | None:
     return WinograndeEntry if keys & {"sentence", "option1"} else None
 
 
-def read_choices(path: Path, form: _Form, tidy: bool) -> tuple[dict[str, MultipleChoice], str]:
-    """The questions, and their digest. They are named by position, since the forms share no id."""
-    questions: list[MultipleChoice] = []
-    for line, fields in csv_entries(path) if _is_table(path) else _json_entries(path):
-        if isinstance(fields, dict):  # a test set has its answers left blank
-            fields = {
-                key: value for key, value in fields.items() if value != "" or key not in ("answer", "label")
-            }
-        try:
-            entry = form.model_validate(fields)
-        except ValidationError as error:
-            raise invalid(f"{path}:{line}", error) from error
-        if tidy and isinstance(entry, WinograndeEntry):
-            entry = entry.tidied()
-        questions.append(entry.question(len(questions)))
-    if not questions:
-        raise InputError(
-            f"{path} holds no questions. Give each row an index, a sentence, two options and the answer."
-        )
-    content = [[[choice.to_json() for choice in each.choices], each.answer] for each in questions]
-    return {each.name: each for each in questions}, digest([content, tidy])
-
-
 def _is_table(path: Path) -> bool:
-    return plain_name(path).suffix.lower() in (".csv", ".tsv")
+    return plain_name(path).suffix.lower() in TABLES
 
 
 def _json_entries(path: Path) -> Generator[tuple[int, Any], None, None]:

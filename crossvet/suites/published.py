@@ -84,6 +84,14 @@ PUBLISHED = {
         archived_in="winogrande_1.1",
     ),
 }
+BY_TASK_ID = {
+    "HumanEval": "humaneval",
+    "Mbpp": "mbppplus",
+    "Winogrande": "winogrande",
+    "Python": "humanevalpack",
+    "JavaScript": "humanevalpack",
+}
+"""The suite that a sample is for, by the start of its task's id, if nothing else says."""
 
 
 def obtain(publication: Publication) -> Path:

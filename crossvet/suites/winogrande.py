@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from crossvet.errors import InputError
 from crossvet.files import read_lines
+from crossvet.questions.multiple_choice import MultipleChoice
 from crossvet.records.rows import Choice
-from crossvet.suites.suite import MultipleChoice
 
 _COLUMNS = ("sentence", "option1", "option2", "answer")
 _SLIPS = (

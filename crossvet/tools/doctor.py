@@ -5,12 +5,13 @@ import platform
 from collections.abc import Iterator
 
 from crossvet import __version__
-from crossvet.engine.findings import Diagnosable, Finding
+from crossvet.engine.abilities import Abilities
+from crossvet.engine.findings import Finding
 from crossvet.engine.registry import find_runtime, runtime_names
 from crossvet.errors import CrossvetError, InputError, first_line
+from crossvet.extensions import LANGUAGES
 from crossvet.languages.readiness import check_language, choose_tier
-from crossvet.languages.registry import LANGUAGES
-from crossvet.records.rows import LANGUAGE_TITLES
+from crossvet.records.rows import in_usual_order, language_title
 
 
 def examine() -> Iterator[Finding]:
@@ -18,10 +19,8 @@ def examine() -> Iterator[Finding]:
     yield Finding("crossvet", f"{__version__}, {machine}")
     for name in runtime_names():
         try:
-            runtime = find_runtime(name)
-            yield from (
-                runtime.diagnose() if isinstance(runtime, Diagnosable) else [Finding(name, "installed")]
-            )
+            diagnose = Abilities.of(find_runtime(name)).diagnose
+            yield from diagnose() if diagnose else [Finding(name, "installed")]
         except Exception as error:  # a broken installation is what the user came to find
             yield Finding(name, f"broken: {first_line(error)}", "Install it again.")
     try:
@@ -31,11 +30,12 @@ def examine() -> Iterator[Finding]:
         tier = "none"  # to go on and look for the interpreters, which runs no answer
     else:
         yield Finding("sandbox", tier)
-    for name, language in LANGUAGES.items():
-        subject = f"grading {LANGUAGE_TITLES[name]}"
+    for name in in_usual_order(LANGUAGES):
+        subject = f"grading {name}"
         try:
+            subject = f"grading {language_title(name)}"
             check_language(name, tier)
         except InputError as error:
             yield Finding.from_error(subject, error)
         else:
-            yield Finding(subject, language.program().title)
+            yield Finding(subject, LANGUAGES[name].runner().title)

@@ -13,12 +13,12 @@ from crossvet.decoding.params_file import first_name, load_params
 from crossvet.engine.protocol import Runtime, Target
 from crossvet.engine.registry import find_runtime
 from crossvet.engine.server_errors import RefusedRepeatedly
+from crossvet.engine.targets import checked_target
 from crossvet.errors import CrossvetError
 from crossvet.files import StrPath
 from crossvet.observer import Observer
 from crossvet.records.rows import AnswerRow, Message, Prompt
 from crossvet.stages.interview.interviewer import Interviewer
-from crossvet.stages.interview.setup import checked_target
 from crossvet.tools.probe_trials import TRIALS, Task, Undecided, Verdict
 
 _LINE = " red fox, green owl, blue elk,"

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
-from crossvet.decoding.params import FIRST_NAMES, Params
+from crossvet.decoding.params import FIRST_NAMES
 from crossvet.engine.common import check_info, core_claims
-from crossvet.engine.findings import Finding
-from crossvet.engine.protocol import Engine, Target
-from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
 from crossvet.files import bundled_folder
+from crossvet.plugin import Engine, Finding, Params, Target, VersionRange
 
 from ..llamacpp import fields as llamacpp_fields
 from .engine import CommandEngine

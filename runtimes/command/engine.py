@@ -9,11 +9,10 @@ from pathlib import Path
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import side_by_side
 from crossvet.engine.hub import locate, stamp
-from crossvet.engine.protocol import Completion, Loaded, Reply, Request, Target
 from crossvet.engine.tokenizer import HubTokenizer
 from crossvet.engine.versions import program_version
 from crossvet.errors import InputError
-from crossvet.records.rows import Failure
+from crossvet.plugin import Completion, Failure, Loaded, Reply, Request, Target
 
 from .output import Output
 from .process import CutShort, Processes, ProgramFailed

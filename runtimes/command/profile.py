@@ -13,9 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from crossvet.decoding.params import FIRST_NAMES, Params
+from crossvet.decoding.params import FIRST_NAMES
 from crossvet.errors import suggest
 from crossvet.files import digest, find_file, invalid, parse_json, read_text
+from crossvet.plugin import Params
 
 
 def _without_nul(text: str) -> str:

@@ -1,19 +1,18 @@
 """CTranslate2, in process."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
-from crossvet.decoding.params import Params
 from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import check_quant, core_claims, windowless_claim
-from crossvet.engine.findings import Finding, package_finding
+from crossvet.engine.findings import package_finding
 from crossvet.engine.hub import locate
-from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import require
-from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
+from crossvet.plugin import Engine, Finding, Params, Target, VersionRange
 
-from ..transformers.devices import ctranslate2_finding
+from .gpu import device_finding, gpu_claims
 
 OWN_BEAMS = "own_beams"
 """The `--info` key that chooses CTranslate2's search, which is faster than crossvet's and not exact."""
@@ -26,8 +25,6 @@ _FIRST_TOKEN = (
     "counts the prompt except its first token, so a run calls it approximated if a prompt starts with an "
     "ordinary token that does not recur in it"
 )
-_MOST_GPU_TOP_P_TOKENS = 8192
-_GPU_TOP_K = 1024  # its top-k kernel makes a pass for each token that it keeps
 # At its default patience of 1 the search ends sooner than transformers' does, and finds other beams.
 _BEAM_END = (
     "the search ends once twice this many beams have finished, where transformers ends it once no live "
@@ -90,30 +87,15 @@ class CTranslate2Runtime:
         require("ctranslate2", "ctranslate2", "transformers")
         from .engine import CTranslate2Engine
 
-        return CTranslate2Engine(target)
+        options = {key: value for key, value in target.info.items() if key != OWN_BEAMS}
+        return CTranslate2Engine(replace(target, info=options))
 
     def diagnose(self) -> Iterator[Finding]:
         yield (engine := package_finding("ctranslate2", "ctranslate2", "transformers"))
         if not engine.fix:
             import ctranslate2
 
-            yield ctranslate2_finding(ctranslate2.get_cuda_device_count())
-
-
-def gpu_claims(params: Params) -> dict[str, Support]:
-    if not params.samples or params.top_p == 1 or 0 < params.top_k <= _MOST_GPU_TOP_P_TOKENS:
-        return {}
-    note = (
-        f"on a GPU CTranslate2's top-p cannot take a whole vocabulary, so it follows a top-k of "
-        f"{_GPU_TOP_K}; set top_k to choose another"
-    )
-    capped = {"sampling_topk": _GPU_TOP_K}
-    return {
-        "do_sample": native(**capped),
-        "temperature": native(sampling_temperature=params.temperature, **capped),
-        "top_k": approximated(note, **capped),
-        "top_p": approximated(note, sampling_topp=params.top_p, **capped),
-    }
+            yield device_finding(ctranslate2.get_cuda_device_count())
 
 
 def _own_search_claims(params: Params) -> dict[str, Support]:

@@ -13,20 +13,19 @@ import psutil
 
 from crossvet.decoding.beams import NextTokens
 from crossvet.decoding.ledger import Ledger, Support, approximated
-from crossvet.decoding.seeds import derive_seed
+from crossvet.decoding.params import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, choose_device, precision_name
 from crossvet.engine.hub import loading
-from crossvet.engine.hub_engine import HubEngine
-from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
+from crossvet.engine.machine import usable_cores
+from crossvet.engine.protocol import Continuation
 from crossvet.errors import InputError
-from crossvet.machine import usable_cores
+from crossvet.plugin import Completion, HubEngine, Loaded, Request, Target
 
-from ..transformers.devices import ctranslate2_finding
-from . import OWN_BEAMS, gpu_claims
 from .beams import GeneratorSteps, TranslatorSteps
 from .conversion import converted
+from .gpu import device_finding, gpu_claims
 
 _SCORED_TOKENS = 1024
 _TRANSLATOR_NAMES = {"max_length": "max_decoding_length", "min_length": "min_decoding_length"}
@@ -41,7 +40,7 @@ class CTranslate2Engine(HubEngine):
     def __init__(self, target: Target) -> None:
         gpu_count = ctranslate2.get_cuda_device_count()
         self._device, self._device_index = choose_device(target, gpu_count)
-        if self._device == "cuda" and (finding := ctranslate2_finding(gpu_count)).fix:
+        if self._device == "cuda" and (finding := device_finding(gpu_count)).fix:
             raise InputError(f"{finding.found}. {finding.fix}")
         super().__init__(target)
         self._has_encoder = self.files.is_encoder_decoder
@@ -57,7 +56,7 @@ class CTranslate2Engine(HubEngine):
             "device_index": self._device_index,
             "compute_type": compute_type,
             "intra_threads": _threads(),
-            **{key: value for key, value in target.info.items() if key != OWN_BEAMS},
+            **target.info,
         }
         kind = ctranslate2.Translator if self._has_encoder else ctranslate2.Generator
         with loading(target.model, "Check that this device has that --dtype and --quant, and --info."):

@@ -4,12 +4,10 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
-from crossvet.decoding.params import Params
 from crossvet.engine.common import core_claims
-from crossvet.engine.findings import Finding, package_finding
-from crossvet.engine.protocol import Engine, Target
+from crossvet.engine.findings import package_finding
 from crossvet.engine.registry import require
-from crossvet.engine.versions import VersionRange
+from crossvet.plugin import Engine, Finding, Params, Target, VersionRange
 
 _MODULES = ("eole", "aiohttp", "transformers")
 

@@ -14,12 +14,11 @@ from eole.predict import GNMTGlobalScorer, build_predictor
 from eole.predict.greedy_search import GreedySearchLM
 
 from crossvet.decoding.ledger import Ledger
-from crossvet.decoding.seeds import derive_seed
+from crossvet.decoding.params import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.common import DTYPES, choose_device, precision_name
 from crossvet.engine.hub import loading
-from crossvet.engine.hub_engine import HubEngine
-from crossvet.engine.protocol import Completion, Loaded, Request, Target
+from crossvet.plugin import Completion, HubEngine, Loaded, Request, Target
 
 from .conversion import converted
 

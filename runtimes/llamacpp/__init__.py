@@ -3,13 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
-from crossvet.decoding.params import Params
 from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import check_info, core_claims
-from crossvet.engine.findings import Finding
-from crossvet.engine.protocol import Engine, Target
-from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
+from crossvet.plugin import Engine, Finding, Params, Target, VersionRange
 
 from . import fields as llamacpp_fields
 from .server import Executable

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from crossvet.decoding.beams import Likeliest, Query, Tokens, shared_length
-from crossvet.decoding.params import Params
 from crossvet.engine.http import Server
+from crossvet.plugin import Params
 
 from . import fields as llamacpp_fields
 

@@ -12,17 +12,17 @@ from typing import Any
 
 from crossvet.decoding.beams import Vocabulary
 from crossvet.decoding.ledger import Ledger
-from crossvet.decoding.params import Params
+from crossvet.decoding.params import derive_seed
 from crossvet.decoding.penalties import banned_by_ngrams, deductions
-from crossvet.decoding.seeds import derive_seed
 from crossvet.engine.batching import in_batches, side_by_side
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import choose_device, encoder_decoder_refusal, gpu_shares
 from crossvet.engine.http import RequestFailed, Server, parse_address
 from crossvet.engine.hub import locate
-from crossvet.engine.protocol import Completion, Loaded, Request, Target, Tokenizer
+from crossvet.engine.protocol import Tokenizer
 from crossvet.engine.tokenizer import HubTokenizer
 from crossvet.errors import InputError
+from crossvet.plugin import Completion, Loaded, Params, Request, Target
 
 from . import fields as llamacpp_fields
 from .beams import ServerSteps

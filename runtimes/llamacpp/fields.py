@@ -3,8 +3,7 @@
 from typing import Any
 
 from crossvet.decoding.ledger import Support, approximated, native, unsupported
-from crossvet.decoding.params import Params
-from crossvet.engine.versions import VersionRange
+from crossvet.plugin import Params, VersionRange
 
 TESTED = VersionRange("9222", "9222", commit="3c585b3")  # conda-forge's builds all call themselves 1
 _WHOLE_CONTEXT = 1 << 20  # newer builds refuse -1

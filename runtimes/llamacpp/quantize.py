@@ -8,10 +8,11 @@ from pathlib import Path
 
 from crossvet.engine.conversion import convert_once
 from crossvet.engine.hub import ModelFiles, stamp
+from crossvet.engine.machine import die_with_parent
 from crossvet.errors import InputError, suggest
 
 from .header import FILE_TYPES
-from .server import Executable, die_with_parent
+from .server import Executable
 
 _ALIASES = {"Q3_K": "Q3_K_M", "Q4_K": "Q4_K_M", "Q5_K": "Q5_K_M"}
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from crossvet.decoding.beams import Tokens
 from crossvet.engine.http import RequestFailed, Server
-from crossvet.engine.protocol import Completion, Request, Tokenizer
+from crossvet.engine.protocol import Tokenizer
+from crossvet.plugin import Completion, Request
 
 from .beams import forcing
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import platform
 import re
 import secrets
 import shutil
@@ -11,13 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from crossvet.engine.batching import says_out_of_memory
+from crossvet.engine.machine import die_with_parent
 from crossvet.engine.versions import program_version
 from crossvet.errors import InputError
 
@@ -60,15 +60,6 @@ class Executable:
         ).stdout
         devices = [line.strip() for line in listing.splitlines() if line.startswith(" ") and ":" in line]
         return [device for device in devices if not device.startswith("BLAS")]
-
-
-def die_with_parent() -> Callable[[], object] | None:
-    """So that even `kill -9` leaves no server behind."""
-    if platform.system() != "Linux":
-        return None
-    from crossvet.sandbox import linux
-
-    return linux.die_with_parent
 
 
 class DoesNotFit(InputError):

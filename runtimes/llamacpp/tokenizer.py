@@ -7,7 +7,7 @@ from typing import Any
 from crossvet.engine.http import Server
 from crossvet.engine.tokenizer import with_one_start
 from crossvet.errors import InputError
-from crossvet.records.rows import Message, prefill_of
+from crossvet.plugin import Message, prefill_of
 
 
 def end_ids_of(server: Server) -> tuple[int, ...]:

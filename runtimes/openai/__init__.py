@@ -7,13 +7,10 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, native, unsupported
-from crossvet.decoding.params import Params
 from crossvet.engine.common import check_info, core_claims
-from crossvet.engine.findings import Finding
-from crossvet.engine.protocol import Engine, Target
-from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError, suggest
-from crossvet.records.secrets import public_address
+from crossvet.files.secrets import public_address
+from crossvet.plugin import Engine, Finding, Params, Target, VersionRange
 
 from ..llamacpp import LlamaCppRuntime
 from ..vllm import VllmRuntime

@@ -1,17 +1,19 @@
 """Which fields each kind of OpenAI-compatible server takes, and what it does with them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from crossvet.decoding.ledger import Support, approximated, emulated, native, unsupported
-from crossvet.decoding.params import Params
+from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
 from crossvet.engine.common import windowless_claim
+from crossvet.engine.http import Server
+from crossvet.plugin import Params, Request
 
-from .. import vllm
 from ..llamacpp import fields as llamacpp_fields
+from ..vllm import fields as vllm_fields
 from . import tensorrt_fields
+from .ollama import ollama_claims
 
 Claims = Callable[[Params], Mapping[str, Support]]
 Fields = Callable[[Params], Mapping[str, Any]]
@@ -40,6 +42,8 @@ class Dialect:
     prefill: Mapping[str, Any] | None = None
     """The fields that make it continue a last assistant message, or None if it cannot."""
     takes_strings: bool = True
+    amend: Callable[[Server, str, Sequence[Request], Ledger], Mapping[str, Support]] = lambda *_: {}
+    """Asks the server about a model, for the claims that depend on it."""
 
     def limit_field_given(self, info: Mapping[str, Any]) -> str:
         """The token limit's name, which `--info` may overrule."""
@@ -53,7 +57,7 @@ def _temperature(params: Params, hottest: float) -> Support:
 
 
 def _claims(
-    hottest: float = vllm.HOTTEST,
+    hottest: float = vllm_fields.HOTTEST,
     takes: tuple[str, ...] = (),
     lacks: tuple[str, ...] = (),
     differs: Mapping[str, str] | None = None,
@@ -107,15 +111,15 @@ def _temperature_and_top_p(params: Params) -> dict[str, Any]:
 
 
 def _vllm_claims(params: Params) -> dict[str, Support]:
-    claims = vllm.sampling_claims(params) | {
-        "temperature": _temperature(params, vllm.HOTTEST),
+    claims = vllm_fields.sampling_claims(params) | {
+        "temperature": _temperature(params, vllm_fields.HOTTEST),
         "repeat_last_n": windowless_claim(params, "vLLM has no window, so the whole context is penalised"),
         "chat_template_kwargs": native(chat_template_kwargs=params.chat_template_kwargs),
         "reasoning_effort": native(reasoning_effort=params.reasoning_effort),
     }
-    if vllm.min_p_is_misplaced(params):
+    if vllm_fields.min_p_is_misplaced(params):
         claims["min_p"] = approximated("vLLM applies it before top_p, not after", min_p=params.min_p)
-    if 0 < params.temperature < vllm.COLDEST:
+    if 0 < params.temperature < vllm_fields.COLDEST:
         claims["temperature"] = approximated("vLLM raises it to 0.01", temperature=params.temperature)
     return claims
 
@@ -206,6 +210,7 @@ DIALECTS = {
         ("/api/version", "version"),
         hosts=("ollama.com",),
         key_variable="OLLAMA_API_KEY",
+        amend=ollama_claims,
         prefill={},
         takes_strings=False,  # it wraps them in the chat template
     ),

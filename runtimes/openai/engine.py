@@ -8,12 +8,10 @@ from typing import Any
 from crossvet.decoding.ledger import Ledger, Support
 from crossvet.engine.batching import side_by_side
 from crossvet.engine.http import RequestFailed, Server
-from crossvet.engine.protocol import Completion, Loaded, Reply, Request, Target
 from crossvet.errors import InputError
-from crossvet.records.rows import prefill_of
+from crossvet.plugin import Completion, Loaded, Reply, Request, Target, prefill_of
 
 from .dialects import DIALECTS, Dialect
-from .ollama import ollama_claims
 from .refusals import Refusals
 from .replies import read_beams, read_reply
 
@@ -35,14 +33,12 @@ class Endpoint:
 
     def load(self) -> Loaded:
         engine, (path, field) = self._dialect.engine, self._dialect.version_at
-        version = self._server.glance(path).get(field) if engine else None
+        version = self._server.try_fetch(path).get(field) if engine else None
         return Loaded(device=None, dtype=None, versions={engine: str(version)} if engine and version else {})
 
     def amend(self, requests: Sequence[Request], ledger: Ledger) -> Mapping[str, Support]:
         self._check_prompts(requests)
-        if self._dialect.engine != "ollama":
-            return {}
-        return ollama_claims(self._server, self._target.model, requests, ledger)
+        return self._dialect.amend(self._server, self._target.model, requests, ledger)
 
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         refusals, width = Refusals(ledger, self._own_fields), self._target.batch_size or _IN_FLIGHT

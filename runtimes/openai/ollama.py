@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, approximated
 from crossvet.engine.http import Server
-from crossvet.engine.protocol import Request
 from crossvet.errors import InputError
-from crossvet.records.rows import prefill_of
+from crossvet.plugin import Request, prefill_of
 
 _log = logging.getLogger("crossvet")
 
@@ -17,7 +16,7 @@ def ollama_claims(
     server: Server, model: str, requests: Sequence[Request], ledger: Ledger
 ) -> dict[str, Support]:
     _check_prefill(server, model, requests)
-    parameters = str(server.glance("/api/show", {"model": model}).get("parameters"))
+    parameters = str(server.try_fetch("/api/show", {"model": model}).get("parameters"))
     penalty = re.search(r"(?m)^repeat_penalty\s+([\d.]+)", parameters)
     if ledger.params.samples or (penalty and re.fullmatch(r"1\.?0*", penalty[1])):
         return {}  # the claims for sampling say as much already

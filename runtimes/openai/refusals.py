@@ -9,7 +9,7 @@ from typing import Any
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.server_errors import Complaint, RefusedRepeatedly, RequestFailed
 from crossvet.errors import CrossvetError
-from crossvet.records.rows import Failure
+from crossvet.plugin import Failure
 
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 

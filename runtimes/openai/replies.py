@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from crossvet import limits
-from crossvet.engine.protocol import Reply, Request
 from crossvet.engine.server_errors import RequestFailed
-from crossvet.records.rows import prefill_of
+from crossvet.files import limits
+from crossvet.plugin import Reply, Request, prefill_of
 
 _ENDED = (
     *("stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed", "finished"),

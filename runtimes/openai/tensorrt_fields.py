@@ -3,8 +3,8 @@
 from typing import Any
 
 from crossvet.decoding.ledger import Support, approximated, native, unsupported
-from crossvet.decoding.params import Params
 from crossvet.engine.common import windowless_claim
+from crossvet.plugin import Params
 
 _IGNORED = "releases before mid-2026 accept it and ignore it, which `crossvet probe` shows"
 _NO_GROUPS = unsupported(

@@ -3,21 +3,21 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, emulated, native, unsupported
-from crossvet.decoding.params import Params
-from crossvet.engine.beam_search import STANDS_IN, search_claims
+from crossvet.engine.beam_search import search_claims
 from crossvet.engine.common import check_quant, core_claims
-from crossvet.engine.findings import Finding, package_finding
-from crossvet.engine.protocol import Engine, Target
+from crossvet.engine.findings import package_finding
 from crossvet.engine.registry import require
-from crossvet.engine.versions import VersionRange
+from crossvet.plugin import Engine, Finding, Params, Target, VersionRange
 
 from .devices import torch_finding
+
+_STANDS_IN = "under --stream, crossvet's search finds the same beams in its place"
 
 
 class TransformersRuntime:
     name = "transformers"
     tested_versions: Mapping[str, VersionRange] = {"transformers": VersionRange("5.27", "5.27")}
-    can_score = True
+    can_score = streams_beams = True
     resumable_info = ("device_map", "max_memory", "offload_folder", "cache_dir")
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),
@@ -56,7 +56,7 @@ class TransformersRuntime:
         claims |= {"coverage_penalty": coverage, "beta": coverage}
         if params.num_beam_groups > 1 or params.penalises_coverage or params.has_stops:
             return claims | search_claims(params, "transformers' own has no groups, coverage or such stops")
-        return claims | {"num_beams": native(STANDS_IN, num_beams=params.num_beams)}
+        return claims | {"num_beams": native(_STANDS_IN, num_beams=params.num_beams)}
 
     def open(self, target: Target, ledgers: Sequence[Ledger]) -> Engine:
         require("transformers", "torch", "transformers", "accelerate")

@@ -1,16 +1,10 @@
-"""Why an engine cannot use this machine's GPU."""
+"""Why torch cannot use this machine's GPU."""
 
-import ctypes
 import re
 import shutil
 import subprocess
-import sys
-from importlib.util import find_spec
-from pathlib import Path
 
-from crossvet.engine.findings import Finding
-
-_CUBLAS = "libcublas.so.12"
+from crossvet.plugin import Finding
 
 
 def driver_cuda_version() -> str | None:
@@ -37,30 +31,3 @@ def torch_finding() -> Finding:
     else:
         return Finding(subject, "there is a GPU, but torch cannot see it", "Check CUDA_VISIBLE_DEVICES.")
     return Finding(subject, found, f"Install a torch for CUDA {driver} or older: make install TORCH=...")
-
-
-def ctranslate2_finding(gpu_count: int) -> Finding:
-    """This also loads cuBLAS from a pip package, where CTranslate2 would not look."""
-    subject = "ctranslate2 devices"
-    if not gpu_count:
-        return Finding(subject, "CPU only")
-    nvidia = find_spec("nvidia")
-    folders = nvidia.submodule_search_locations or [] if nvidia else []
-    installed = [file for folder in folders for file in Path(folder).glob("*/lib/libcublas.so.*")]
-    wanted = [_CUBLAS, *(str(file) for file in installed if file.name == _CUBLAS)]
-    if sys.platform != "linux" or any(map(_loads, wanted)):
-        return Finding(subject, f"{gpu_count} GPUs")
-    others = {file.name for file in installed} | set(filter(_loads, ("libcublas.so.11", "libcublas.so.13")))
-    return Finding(
-        subject,
-        f"CTranslate2 needs {_CUBLAS} to use the GPU, and found {', '.join(sorted(others)) or 'no cuBLAS'}",
-        "Run pip install nvidia-cublas-cu12, or add --device cpu.",
-    )
-
-
-def _loads(library: str) -> bool:
-    try:
-        ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
-    except OSError:
-        return False
-    return True

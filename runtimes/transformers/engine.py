@@ -12,8 +12,7 @@ from crossvet.decoding.logits import Logits
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import choose_device, gpu_shares
-from crossvet.engine.hub_engine import HubEngine
-from crossvet.engine.protocol import Completion, Loaded, Request, Target
+from crossvet.plugin import Completion, HubEngine, Loaded, Request, Target
 
 from .beams import TransformersSteps
 from .cache import keep_rows

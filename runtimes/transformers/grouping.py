@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from crossvet.engine.protocol import Request
+from crossvet.plugin import Request
 
 # Their state takes in the padding, whatever the mask says.
 _READ_PADDING = ("rwkv", "minimax", "recurrent_gemma")

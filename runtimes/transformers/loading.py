@@ -11,7 +11,7 @@ from crossvet.engine.checkpoints import check_adapter, check_loaded, text_model_
 from crossvet.engine.common import DTYPES, precision_name
 from crossvet.engine.hub import ModelFiles, loading
 from crossvet.engine.library_warnings import transformers_warnings
-from crossvet.engine.protocol import Target
+from crossvet.plugin import Target
 
 # With these, transformers has to choose the files itself.
 _FETCHING_OPTIONS = ("variant", "gguf_file", "subfolder", "use_safetensors", "cache_dir", "token")

@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from crossvet.decoding.ledger import Ledger
-from crossvet.engine.protocol import Request
+from crossvet.plugin import Request
 
 from .inputs import Layout
 

@@ -21,13 +21,12 @@ from crossvet.engine.beam_search import search_beams
 from crossvet.engine.checkpoints import check_adapter, check_size
 from crossvet.engine.common import DTYPES, gpu_shares, precision_name
 from crossvet.engine.hub import loading
-from crossvet.engine.hub_engine import HubEngine
-from crossvet.engine.protocol import Completion, Continuation, Loaded, Request, Target
+from crossvet.engine.machine import gpu_fraction
+from crossvet.engine.protocol import Continuation
 from crossvet.errors import InputError
-from crossvet.machine import gpu_fraction
-from crossvet.records.rows import Failure
+from crossvet.plugin import Completion, Failure, HubEngine, Loaded, Request, Target
 
-from . import processor_keys
+from .fields import processor_keys
 
 _IN_FLIGHT = 1024
 _USUAL_MEMORY_SHARE = 0.92

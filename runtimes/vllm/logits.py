@@ -8,10 +8,10 @@ import torch
 from vllm.v1.sample.logits_processor import AdapterLogitsProcessor
 from vllm.v1.worker.gpu.sample.logits_processor.interface import LogitsProcessor
 
-from crossvet.decoding.params import Params
 from crossvet.decoding.penalties import banned_by_ngrams, deductions, repeated
+from crossvet.plugin import Params
 
-from . import processor_keys
+from .fields import processor_keys
 
 _RequestProcessor = Callable[[list[int], list[int], torch.Tensor], torch.Tensor]
 

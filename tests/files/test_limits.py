@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 import crossvet
-from crossvet import limits
 from crossvet.errors import InputError
-from crossvet.files import parse_json, read_yaml
+from crossvet.files import limits, parse_json, read_yaml
 from crossvet.stages.prepare.templates import TextTemplate
 
 # The caps are far above what a refusal takes, and far below what the work would.
@@ -174,10 +173,10 @@ def test_checks_that_would_run_long_or_grow_large():
 from crossvet.errors import InputError
 from crossvet.questions.function_checks.checker import Checker
 from crossvet.languages.language import Function
-from crossvet.suites.suite import Check
+from crossvet.questions.function_checks.check import Check
 def attempt(expression):
     try:
-        return Checker(None, Function("f", ())).run(Check.model_validate({"assert": expression, "eq": 1})).got
+        return Checker(Function("f", ())).run(Check.model_validate({"assert": expression, "eq": 1})).got
     except InputError as error:
         return str(error).endswith("Correct the suite.")
 """
@@ -297,8 +296,8 @@ def test_a_function_is_found_after_a_text_that_loops(language):
     function = "def twice(n): return n" if language == "python" else "function twice(n) { return n }"
     code = f"""
 from crossvet.languages.extraction import extract
-from crossvet.languages.registry import LANGUAGES
-from crossvet.suites.suite import Signature
+from crossvet.extensions import LANGUAGES
+from crossvet.languages.language import Signature
 def attempt(case):
     opening, closing, times = case
     answer = opening * times + closing * times + "\\n```\\n{function}\\n```"

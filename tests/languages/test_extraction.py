@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crossvet
+from crossvet.extensions import LANGUAGES
 from crossvet.languages.extraction import extract
-from crossvet.languages.registry import LANGUAGES
-from crossvet.suites.suite import Signature
+from crossvet.languages.language import Signature
 
 RIGHT = "def twice(n):\n    return n * 2\n"
 WRONG = "def twice(n):\n    return n\n"

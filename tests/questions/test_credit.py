@@ -1,15 +1,15 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crossvet.languages.calling import SandboxedFunction
 from crossvet.languages.language import Function
 from crossvet.languages.values import decode, encode
+from crossvet.questions.function_checks.check import Check
 from crossvet.questions.function_checks.checker import Checker
 from crossvet.questions.function_checks.credit import points
-from crossvet.suites.suite import Check
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,9 @@ def test_a_forged_value_is_plain_data_or_refused(data):
     ),
 )
 def test_a_forged_reply_earns_nothing_and_fits_in_a_row(key, data):
-    candidate = SimpleNamespace(allow=lambda: None, ask=lambda _: {key: data})
+    function = SandboxedFunction(None, None, "", Function("f", ()), 1)
+    function.allow, function.ask = lambda: None, lambda _: {key: data}
     check = Check.model_validate({"assert": "f.call()", "eq": "right"})
-    outcome = Checker(candidate, Function("f", ())).run(check)
+    outcome = Checker(function).run(check)
     assert (outcome.points, outcome.cause in ("wrong_result", "exception")) == (0, True)
     assert json.dumps(outcome.got, allow_nan=False, ensure_ascii=False).encode()

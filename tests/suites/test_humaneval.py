@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import crossvet
-from crossvet.languages.python import oracles as python_oracles
+from crossvet.languages.python import oracles
 from crossvet.suites.finding import load_suite
 from fake_endpoint import chat, endpoint, flags_for
 from helpers import read, write
@@ -118,7 +118,7 @@ def truncate_number(number):
     ],
 )
 def test_oracles(oracle, got, expected, arguments, accepted):
-    assert getattr(python_oracles, oracle)(got, expected, arguments, 0) is accepted
+    assert getattr(oracles, oracle)(got, expected, arguments, 0) is accepted
 
 
 def test_an_answer_may_lean_on_the_prompt_but_not_change_the_tests_helpers():

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 import crossvet
+from crossvet.languages.language import Signature
 from crossvet.suites.finding import load_suite
 from crossvet.suites.published import PUBLISHED, Publication
-from crossvet.suites.suite import Signature
 from helpers import write
 
 QUESTION = "Q:\n  Signature: f(n)\n  Input: i\n  Output: o\n  Checks:\n    a: {assert: f.call(1), eq: 1}\n"
@@ -64,7 +64,10 @@ def test_check_names_each_kind_of_weak_question(cli):
 def test_the_suites_of_can_ai_code_have_their_known_sizes(can_ai_code):
     for name, count, points in (("junior-v2", 14, 91), ("senior", 3, 74)):
         questions = load_suite(name).questions.values()
-        assert (len(questions), sum(question.total for question in questions)) == (count, points)
+        assert (len(questions), sum(check.weight for each in questions for check in each.checks)) == (
+            count,
+            points,
+        )
 
 
 def test_the_pinned_checksums_are_those_of_the_published_files(data):

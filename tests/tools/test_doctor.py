@@ -3,7 +3,8 @@ import sys
 
 import pytest
 import torch
-from crossvet_runtimes.transformers import devices as cuda
+from crossvet_runtimes.ctranslate2 import gpu
+from crossvet_runtimes.transformers import devices
 
 
 def findings(cli):
@@ -20,7 +21,7 @@ def test_it_lists_engines_devices_node_and_the_sandbox(cli):
     assert "Node.js" in cli("doctor").stdout
 
 
-def test_each_lack_has_its_fix(cli, monkeypatch, tmp_path):
+def test_each_missing_part_has_its_fix(cli, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
@@ -41,11 +42,11 @@ def test_a_torch_that_does_not_suit_the_driver(monkeypatch, tmp_path, build, mes
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", build)
-    assert message in cuda.torch_finding().found
+    assert message in devices.torch_finding().found
 
 
 def test_a_cublas_of_the_wrong_version(monkeypatch):
-    monkeypatch.setattr(cuda, "_loads", lambda library: library == "libcublas.so.13")
-    finding = cuda.ctranslate2_finding(1)
+    monkeypatch.setattr(gpu, "_loads", lambda library: library == "libcublas.so.13")
+    finding = gpu.device_finding(1)
     assert "needs libcublas.so.12 to use the GPU, and found libcublas.so.13" in finding.found
     assert "nvidia-cublas-cu12" in finding.fix

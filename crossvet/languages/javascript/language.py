@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 from crossvet.errors import InputError
 from crossvet.languages.javascript.names import BUILT_IN_NAMES
 from crossvet.languages.javascript.reader import read_javascript
-from crossvet.languages.language import Function, Prose, Role, Statement
+from crossvet.languages.language import Language, Prose, Statement
 from crossvet.sandbox.program import Program, interpreter_files, library_folders
 
 _OLDEST_NODE = 18
@@ -29,18 +30,21 @@ _DESCRIBE = (
 _DISTRIBUTIONS_MODULES = ("/usr/share/nodejs", "/usr/share/icu")
 
 
-class JavaScript:
-    name = "javascript"
+class JavaScript(Language):
+    name, title = "javascript", "JavaScript"
+    aliases = ("js",)
     built_in_names = BUILT_IN_NAMES
+    declaration = re.compile(r"^(?:const|let|var|function) ([\w$]+)", re.MULTILINE)
+    any_function = r"\bfunction\b[ \w$*]{0,80}\(|=>"
 
     def read(self, text: str) -> Iterator[Statement | Prose]:
         return read_javascript(text)
 
-    def program(self, role: Role = "answer") -> Program:
-        return _program(_find_node(os.environ.get("PATH"), sys.prefix), role)
+    def runner(self) -> Program:
+        return _program(_find_node(os.environ.get("PATH"), sys.prefix), "runner.js")
 
-    def returning(self, function: Function, value: object) -> str:
-        return f"function {function.name}({', '.join(function.parameters)}) {{ return {json.dumps(value)}; }}"
+    def tester(self) -> Program:
+        return _program(_find_node(os.environ.get("PATH"), sys.prefix), "tester.js")
 
 
 @cache
@@ -61,9 +65,8 @@ def _find_node(search_path: str | None, prefix: str) -> tuple[str, int, str]:
 
 
 @cache
-def _program(node: tuple[str, int, str], role: Role) -> Program:
+def _program(node: tuple[str, int, str], own: str) -> Program:
     executable, version, libraries = node
-    own = "tester.js" if role == "tests" else "runner.js"
     parts = (Path(__file__).with_name(name) for name in ("channel.js", own))
     # One function, so that an answer cannot see the runner's names.
     script = "(() => {{\n{}{}}})();".format(*(part.read_text(encoding="utf-8") for part in parts))

@@ -13,7 +13,7 @@ import tree_sitter_javascript
 
 from crossvet.languages.javascript.names import describe, is_prose
 from crossvet.languages.language import Prose, Statement
-from crossvet.languages.parse_budget import Patience
+from crossvet.languages.parse_budget import ParseBudget
 
 _GRAMMAR = tree_sitter.Language(tree_sitter_javascript.language())
 
@@ -65,7 +65,7 @@ class _Reader:
         self._parser = tree_sitter.Parser(_GRAMMAR)
         self._never_closed: set[int] = set()
         self._broken: set[str] = set()
-        self._patience = Patience()
+        self._patience = ParseBudget()
         self._effort = self._reached = 0
 
     def read(self) -> Iterator[Statement | Prose]:

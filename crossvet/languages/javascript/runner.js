@@ -1,5 +1,5 @@
-// Runs inside the jail, after javascript_channel.js: loads an answer's code and calls its function.
-// It never sees an expected value. It takes the `code` and `arguments` requests of python_runner.py.
+// Runs inside the jail, after channel.js: loads an answer's code and calls its function.
+// It never sees an expected value. It takes the `code` and `arguments` requests of python/runner.py.
 
 function failure(error, cause = "exception") {
   const detail = String(error).slice(0, 300);

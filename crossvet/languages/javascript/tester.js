@@ -1,5 +1,5 @@
-// Runs inside a jail of its own, after javascript_channel.js: a suite's tests, for one answer after another.
-// No answer's code comes here. It takes the `tests` request of python_tester.py.
+// Runs inside a jail of its own, after channel.js: a suite's tests, for one answer after another.
+// No answer's code comes here. It takes the `tests` request of python/tester.py.
 
 class Aborted extends Error {}
 class Failed extends Error {}

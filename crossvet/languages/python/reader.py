@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 
 from crossvet.languages.language import Prose, Statement
-from crossvet.languages.parse_budget import Patience
+from crossvet.languages.parse_budget import ParseBudget
 from crossvet.languages.python.names import describe
 
 _TOKEN = re.compile(
@@ -45,7 +45,7 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._never_closed: set[int] = set()
-        self._patience = Patience()
+        self._patience = ParseBudget()
         self._reached = 0
 
     def read(self) -> Iterator[Statement | Prose]:

@@ -1,1 +1,1 @@
-"""Questions that ask for a function, and check what it returns."""
+"""The usual kind of question in a YAML suite: a function, and weighted checks of what it returns."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from crossvet.suites.suite import Check
+from crossvet.questions.function_checks.check import Check
 
 
 def points(check: Check, got: object) -> int:

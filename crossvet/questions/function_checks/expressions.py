@@ -14,7 +14,7 @@ from simpleeval import (
 )
 
 from crossvet.budget import METHODS, Budget, OverBudget
-from crossvet.suites.suite import CHECK_FUNCTIONS, Check
+from crossvet.questions.function_checks.check import CHECK_FUNCTIONS, Check
 
 OVER_A_LIMIT = (OverBudget, IterableTooLong, NumberTooHigh)
 

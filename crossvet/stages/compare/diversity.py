@@ -6,20 +6,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from crossvet.languages.language import tokens_of
 from crossvet.records.rows import GradedRow
 from crossvet.records.scores import Score
 
 _NGRAM_SIZES = (1, 2, 3, 4)
 _WORD = re.compile(r"\w+|\S")
-_QUOTED = r""" "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' """
-# What the group catches is part of the program. Python's lines and their indentation are.
-_PYTHON = re.compile(
-    rf"""\#[^\n]* | ( \"\"\".*?\"\"\" | '''.*?''' | {_QUOTED} | ^[ \t]*[^\s\#"'] | \w+ | \S )""",
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
-_C_LIKE = re.compile(
-    rf"//[^\n]* | /\*.*?(?:\*/|\Z) | ( `[^`]*` | {_QUOTED} | \w+ | \S )", re.VERBOSE | re.DOTALL
-)
 
 
 @dataclass(frozen=True)
@@ -73,16 +65,13 @@ def diversity_of(questions: Sequence[Sequence[Sample]]) -> Diversity | None:
         min(map(len, questions)),
         max(map(len, questions)),
         sum(bests, Score()),
-        fmean(len(set(filter(None, map(_program, samples)))) for samples in several),
+        fmean(
+            len(set(filter(None, (tokens_of(each.code or "", each.language) for each in samples))))
+            for samples in several
+        ),
         {size: fmean(own) if own else None for size, own in shares.items()},
     )
 
 
 def _ngrams(words: Sequence[str], size: int) -> Iterable[tuple[str, ...]]:
     return zip(*(words[offset:] for offset in range(size)), strict=False)
-
-
-def _program(sample: Sample) -> tuple[str, ...]:
-    """The code without its comments and spacing. Empty if the answer had none."""
-    tokens = _PYTHON if sample.language == "python" else _C_LIKE
-    return tuple(filter(None, tokens.findall(sample.code or "")))

@@ -1,12 +1,12 @@
 """A run's points, question by question."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from crossvet.records.rows import language_title
 from crossvet.records.scores import Score
 from crossvet.stages.compare.statistics import score_interval
 
@@ -26,7 +26,7 @@ class Estimate(Score):
 
 def question_of(item: Item) -> tuple[str | None, str]:
     """HumanEvalPack gives one question a name in each language."""
-    return item[0], re.sub(r"^(Python|JavaScript)/", "", item[1])
+    return item[0], item[1].removeprefix(f"{language_title(item[2])}/")
 
 
 def estimate(marks: Iterable[tuple[Item, Score]]) -> Estimate:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from crossvet.files import digest
-from crossvet.records.choices import ChoiceScores
 from crossvet.records.naming import fields_in_name
 from crossvet.records.ndjson import read_rows
 from crossvet.records.rows import GradedRow, Row
-from crossvet.records.scores import Score
+from crossvet.records.scores import ChoiceScores, Score
 from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
 from crossvet.stages.compare.points import Estimate, Item, Marks, by_language, estimate
 from crossvet.stages.compare.settings import Setting, Settings, SettingsReader

@@ -9,19 +9,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from crossvet import __version__
 from crossvet.errors import InputError, suggest
+from crossvet.extensions import LANGUAGES, grading_plugins
 from crossvet.files import StrPath, digest, make_room_for, plain_name, write_lines
 from crossvet.observer import Observer
-from crossvet.records.choices import ChoiceScores
 from crossvet.records.locks import locked
 from crossvet.records.naming import eval_name
 from crossvet.records.ndjson import numbered_rows, read_rows, write_rows
 from crossvet.records.rows import AnswerRow, GradedRow
-from crossvet.records.scores import Score
+from crossvet.records.scores import ChoiceScores, Score
 from crossvet.stages.evaluate.finding import QuestionFinder
-from crossvet.stages.evaluate.graders import Graders, Item, Rules, grade_choices, grade_here
+from crossvet.stages.evaluate.graders import Gradable, Graders, Rules, grade_here, grade_without_sandbox
 from crossvet.stages.evaluate.tally import Tally
 
 
@@ -63,6 +64,8 @@ def evaluate(
     answers: StrPath,
     *,
     interview: StrPath | Sequence[StrPath] = (),
+    suite: StrPath | Sequence[StrPath] = (),
+    suite_set: Mapping[str, Any] | None = None,
     test: str | None = None,
     parallel: int | None = None,
     timeout: float | None = None,
@@ -77,28 +80,31 @@ def evaluate(
 ) -> Evaluated:
     """Run each answer's code against its question's checks, in the sandbox, and write the grades.
 
-    `interview` names the suites, if the rows do not. `timeout` is CPU seconds for each check. Without
+    `suite`, or `interview`, names the suites if the rows do not, and `suite_set` overrides their options.
+    `timeout` is CPU seconds for each check. Without
     `output`, the file gets its usual name in `folder` or beside the answers. Grades that are already
     there for the same answers and suite are kept, unless `rerun`. `graders` is how `run` grades on a cluster.
     """
     source, observer = Path(answers), observer or Observer()
     if not all(0 < number < math.inf for number in (timeout, parallel) if number is not None):
         raise InputError("--timeout and --parallel must be above 0. Correct them.")
-    finder = QuestionFinder(source, [interview] if isinstance(interview, str | os.PathLike) else interview)
+    named = suite or interview
+    finder = QuestionFinder(source, [named] if isinstance(named, str | os.PathLike) else named, suite_set)
 
-    def items() -> Iterator[Item]:
+    def items() -> Iterator[Gradable]:
         for line, row in numbered_rows(source, AnswerRow):
             if test in (None, row.name):
-                yield row, *finder.find(row, line)
+                own, question = finder.find(row, line)
+                yield row, own.reference, question
 
     count, suites, has_code = _survey(items(), observer)
-    graders = (graders or partial(grade_here, parallel=parallel)) if has_code else grade_choices
+    graders = (graders or partial(grade_here, parallel=parallel)) if has_code else grade_without_sandbox
     if not count:
         names = {row.name for row in read_rows(source, AnswerRow)}
         raise InputError(f"{source} has no answer to '{test}'. {suggest(test or '', names)}")
     with source.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
-    fingerprint = digest([content, suites, test, timeout, stopcomment, __version__])
+    fingerprint = digest([content, suites, test, timeout, stopcomment, __version__, *grading_plugins()])
     path = Path(output) if output else Path(folder or source.parent, eval_name(source, test))
     _check_output(path, [source] if test else [])
     if export:
@@ -117,7 +123,9 @@ def evaluate(
                 observer.end()
 
     if export:
-        kept = (row for row in read_rows(path, GradedRow) if row.status != "ERROR" and row.near_tie is None)
+        kept = (
+            row for row in read_rows(path, GradedRow) if row.status != "ERROR" and row.language in LANGUAGES
+        )
         write_lines(
             Path(export), (json.dumps({"task_id": row.name, "solution": row.code}) + "\n" for row in kept)
         )
@@ -141,13 +149,13 @@ def _check_output(path: Path, precious: Sequence[Path]) -> None:
         raise InputError(f"{path} would be lost if it were written to. Choose another name.")
 
 
-def _survey(items: Iterable[Item], observer: Observer) -> tuple[int, list[str], bool]:
+def _survey(items: Iterable[Gradable], observer: Observer) -> tuple[int, list[str], bool]:
     """Reads the whole file first, so that a bad last line does not waste the work on the others."""
     count, suites, changed, has_code = 0, set(), set(), False
-    for row, suite, _ in items:
+    for row, suite, question in items:
         count += 1
-        has_code |= not suite.is_multiple_choice
-        suites.add(suite.digest)
+        has_code |= question.runs_code
+        suites.add(str(suite.digest))
         if row.suite and row.suite.name == suite.name and row.suite.digest not in (None, suite.digest):
             changed.add(suite.name)
     for name in sorted(changed):

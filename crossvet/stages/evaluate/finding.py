@@ -1,79 +1,79 @@
-"""Finds the question that an answer belongs to."""
+"""Finds the question that a row belongs to."""
 
-from collections.abc import Sequence
-from functools import cache
+import json
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from crossvet.errors import InputError, suggest
+from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
-from crossvet.languages.registry import LANGUAGES
-from crossvet.questions.multiple_choice import mismatch
+from crossvet.questions.question import Question
 from crossvet.records.naming import suite_in_name
-from crossvet.records.rows import CHOICE_LANGUAGE, AnswerRow, Row
-from crossvet.suites.finding import load_suite
-from crossvet.suites.published import PUBLISHED
-from crossvet.suites.suite import AnyQuestion, MultipleChoice, Suite, Task
-
-_BY_TASK_ID = {
-    "HumanEval": "humaneval",
-    "Mbpp": "mbppplus",
-    "Winogrande": "winogrande",
-    "Python": "humanevalpack",
-    "JavaScript": "humanevalpack",
-}
+from crossvet.records.ndjson import numbered_rows
+from crossvet.records.rows import PromptRow, Row
+from crossvet.suites.finding import check_options, load_suite
+from crossvet.suites.published import BY_TASK_ID, PUBLISHED
+from crossvet.suites.suite import Suite
 
 
 class QuestionFinder:
     """Looks in the suites asked for, else in the row's own, else by the file's name or the task's id."""
 
-    def __init__(self, path: Path, asked_for: Sequence[StrPath]) -> None:
-        self._path = path
-        self._asked_for = [load_suite(source) for source in asked_for]
-        self._load = cache(load_suite)
+    def __init__(
+        self, path: Path, asked_for: Sequence[StrPath] = (), options: Mapping[str, Any] | None = None
+    ) -> None:
+        """`options` override those that the rows record."""
+        self._path, self._asked_for, self._options = (
+            path,
+            [os.fspath(each) for each in asked_for],
+            options or {},
+        )
+        self._loaded: dict[str, list[Suite]] = {}
 
-    def find(self, row: Row, line: int) -> tuple[Suite, AnyQuestion]:
+    def find(self, row: Row, line: int) -> tuple[Suite, Question]:
         place = f"{self._path}:{line}"
-        if row.language not in (*LANGUAGES, CHOICE_LANGUAGE):
-            raise InputError(
-                f"{place}: unknown language '{row.language}'. {suggest(row.language, LANGUAGES)}"
-            )
-        suite = self._suite_of(row, place)
-        if row.suite and row.suite.tidy:
-            suite = self._load(suite.source, tidy=True)
-        question = suite.questions[row.name]
-        if problem := _mismatch(row, question):
-            raise InputError(f"{place}: {row.name} {problem}.")
-        return suite, question
-
-    def _suite_of(self, row: Row, place: str) -> Suite:
-        suites = self._asked_for or [self._own_suite(row, place)]
+        suites = self._suites(row, place)
         holding = [suite for suite in suites if row.name in suite.questions]
         named = [suite for suite in holding if row.suite and suite.name == row.suite.name]
-        if named or len(holding) == 1:
-            return (named or holding)[0]
-        names = " and ".join(suite.name for suite in holding or suites)
-        problem = f"is in both {names}" if holding else f"is not a question of {names}"
-        raise InputError(f"{place}: '{row.name}' {problem}. Name the right suite with --interview.")
+        if not named and len(holding) != 1:
+            names = " and ".join(suite.name for suite in holding or suites)
+            problem = f"is in both {names}" if holding else f"is not a question of {names}"
+            raise InputError(f"{place}: '{row.name}' {problem}. Name the right suite with --suite.")
+        suite = (named or holding)[0]
+        question = suite.questions[row.name]
+        if row.language not in LANGUAGES and not question.accepts(row.language):
+            advice = suggest(row.language, {*LANGUAGES, *question.languages})
+            raise InputError(f"{place}: unknown language '{row.language}'. {advice}")
+        if mismatch := question.mismatch(row):
+            raise InputError(f"{place}: {row.name} {mismatch}.")
+        return suite, question
 
-    def _own_suite(self, row: Row, place: str) -> Suite:
+    def _suites(self, row: Row, place: str) -> list[Suite]:
+        sources = self._asked_for or [self._own_source(row, place)]
+        options = {**(row.suite.all_options if row.suite else {}), **self._options}
+        if (key := json.dumps([sources, options])) not in self._loaded:
+            try:
+                self._loaded[key] = [load_suite(source, options) for source in sources]
+            except InputError as error:
+                if self._asked_for:
+                    raise
+                raise InputError(f"{place}: cannot read this row's suite. {error}") from error
+            check_options(sources, self._options)
+        return self._loaded[key]
+
+    def _own_source(self, row: Row, place: str) -> str:
         source = (row.suite.source or row.suite.name) if row.suite else suite_in_name(self._path)
         if not row.suite and source not in PUBLISHED:
-            source = _BY_TASK_ID.get(row.name.partition("/")[0], source)
+            source = BY_TASK_ID.get(row.name.partition("/")[0], source)
         if not source:
-            raise InputError(
-                f"{place}: the row does not say which suite it is from. Name it with --interview."
-            )
-        try:
-            return self._load(source)
-        except InputError as error:
-            raise InputError(f"{place}: cannot read this row's suite. {error}") from error
+            raise InputError(f"{place}: the row does not say which suite it is from. Name it with --suite.")
+        return source
 
 
-def _mismatch(row: Row, question: AnyQuestion) -> str | None:
-    if isinstance(question, MultipleChoice):
-        if row.language != CHOICE_LANGUAGE:
-            return f"is multiple choice, whose language is {CHOICE_LANGUAGE}. Correct the language"
-        return mismatch(row, question) if isinstance(row, AnswerRow) else None
-    if isinstance(question, Task) and question.language != row.language:
-        return f"is a task in {question.language}. Correct the language"
-    return "asks for code. Correct the language" if row.language == CHOICE_LANGUAGE else None
+def check_gradable(prompts: Path) -> None:
+    """Asked before hours go into the answers."""
+    finder = QuestionFinder(prompts)
+    for line, row in numbered_rows(prompts, PromptRow):
+        finder.find(row, line)

@@ -3,20 +3,18 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from crossvet import __version__
 from crossvet.languages.readiness import choose_tier
 from crossvet.observer import Observer
-from crossvet.questions.grade import Grade
-from crossvet.questions.multiple_choice import grade_choice
-from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow
+from crossvet.questions.question import Grader, Question
+from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow, SuiteReference
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import Tier
-from crossvet.stages.evaluate.grader import Grader
 from crossvet.stages.evaluate.workers import in_order
-from crossvet.suites.suite import AnyQuestion, MultipleChoice, Suite
 
-Item = tuple[AnswerRow, Suite, AnyQuestion]
+Gradable = tuple[AnswerRow, SuiteReference, Question]
 
 
 @dataclass(frozen=True)
@@ -30,48 +28,47 @@ class Rules:
     unsafe_no_sandbox: bool
 
 
-Graders = Callable[[Iterable[Item], Rules, Observer], Generator[GradedRow, None, None]]
+Graders = Callable[[Iterable[Gradable], Rules, Observer], Generator[GradedRow, None, None]]
 """Gives the rows in the order of the items."""
 
 
 def grade_here(
-    items: Iterable[Item], rules: Rules, observer: Observer, parallel: int | None, tier: Tier | None = None
+    items: Iterable[Gradable],
+    rules: Rules,
+    observer: Observer,
+    parallel: int | None,
+    tier: Tier | None = None,
 ) -> Generator[GradedRow, None, None]:
     """`tier` is for a caller that has already tested the sandbox."""
     sandbox = Sandbox(tier or choose_tier(rules.unsafe_no_sandbox))
     if sandbox.tier == "none":
         observer.warn("There is no sandbox. The answers' code can do whatever you can.")
-    grader = Grader(sandbox, rules.timeout, rules.stopcomment)
-
-    def graded(item: Item) -> GradedRow:
-        row = _graded_row(item, grader.grade(*item), rules, sandbox.tier)
-        observer.advance(1)
-        return row
-
-    with closing(in_order(graded, items, sandbox, parallel)) as rows:
+    grade = partial(
+        _graded_row, Grader(sandbox, rules.timeout, rules.stopcomment), rules, sandbox.tier, observer
+    )
+    with closing(in_order(grade, items, sandbox, parallel)) as rows:
         yield from rows
 
 
-def grade_choices(
-    items: Iterable[Item], rules: Rules, observer: Observer
+def grade_without_sandbox(
+    items: Iterable[Gradable], rules: Rules, observer: Observer
 ) -> Generator[GradedRow, None, None]:
-    """For a file that holds no code, and so needs no sandbox."""
-    for item in items:
-        row, _, question = item
-        assert isinstance(question, MultipleChoice)
-        yield _graded_row(item, grade_choice(row, question), rules, "unneeded")
-        observer.advance(1)
+    """For a file whose questions run no code."""
+    grader = Grader(Sandbox.closed(), rules.timeout, rules.stopcomment)
+    yield from map(partial(_graded_row, grader, rules, "unneeded", observer), items)
 
 
-def _graded_row(item: Item, grade: Grade, rules: Rules, sandbox: str) -> GradedRow:
-    row, suite, _ = item
+def _graded_row(grader: Grader, rules: Rules, sandbox: str, observer: Observer, item: Gradable) -> GradedRow:
+    row, suite, question = item
+    grade = grader.grade(row, question)
+    observer.advance(1)
     grading = {
         "fingerprint": rules.fingerprint,
         "crossvet": __version__,
         "timeout": rules.timeout,
         "sandbox": sandbox,
         "rows": rules.rows,
-        "suite": suite.reference,
+        "suite": suite,
         "error": grade.error,
     }
     given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from math import comb
 
-from crossvet.records.choices import ChoiceScores
 from crossvet.records.rows import GradedRow
-from crossvet.records.scores import Score
+from crossvet.records.scores import ChoiceScores, Score
 
 _USUAL_KS = (1, 5, 10, 100)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeVar
 
-from crossvet.machine import usable_cores
+from crossvet.engine.machine import usable_cores
 from crossvet.sandbox.pool import Sandbox
 
 Item = TypeVar("Item")

@@ -1,19 +1,49 @@
-"""The interview stage as one call."""
+"""The interview stage: it works out what is still to ask, asks it, and saves each answer as it comes."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+import os
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
 from pathlib import Path
 
 from crossvet.decoding.params_file import ParamsSource
+from crossvet.engine.abilities import Abilities
 from crossvet.engine.protocol import Target
 from crossvet.engine.registry import find_runtime
-from crossvet.errors import InputError
+from crossvet.engine.targets import checked_target
+from crossvet.errors import CrossvetError, InputError, counted
 from crossvet.files import StrPath
 from crossvet.observer import Observer, logs_relayed
+from crossvet.records.journal import Difference, Journal, journal_at, journal_named
+from crossvet.records.naming import interview_stem
 from crossvet.stages.interview.interviewer import Interviewer
-from crossvet.stages.interview.job import Interviewed, Job, Saving, conduct
+from crossvet.stages.interview.job import Job
 from crossvet.stages.interview.prompts import Prompts
-from crossvet.stages.interview.setup import Decoding, checked_target, resumable_info
+from crossvet.stages.interview.resuming import SavedRows
+from crossvet.stages.interview.work import JobSettings, ModelWorker, WorkItem
+
+
+@dataclass(frozen=True)
+class Saving:
+    output: Path | None = None
+    folder: Path | None = None
+    """Where the file goes if it has no name yet. By default, beside the prompts."""
+    fresh: bool = False
+    keep_finished: bool = False
+    """A finished file in the folder is this run's too, if its fingerprint is."""
+
+
+@dataclass(frozen=True)
+class Interviewed:
+    path: Path
+    answers: int
+    errors: Sequence[str]
+    """One message for each row that holds an error in place of an answer."""
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
 
 
 def interview(
@@ -43,20 +73,67 @@ def interview(
     adapter = find_runtime(runtime)
     target = checked_target(adapter, model if isinstance(model, Target) else Target(str(model)))
     asked = Prompts.read(prompts, templateout, observer)
-    decoding = Decoding.settle(
-        adapter,
-        target,
-        params,
-        overrides=overrides,
-        drop=drop,
-        strict=strict,
-        scores=asked.are_choices,
-        observer=observer,
+    decoding = asked.method.decoding(
+        adapter, target, params, overrides=overrides, drop=drop, strict=strict, observer=observer
     )
-    job = Job(adapter.name, target, asked, decoding, iterations, resumable_info=resumable_info(adapter))
+    resumable = Abilities.of(adapter).resumable_info
+    job = Job(adapter.name, target, asked, decoding, iterations, resumable_info=resumable)
     saving = Saving(Path(output) if output else None, fresh=fresh)
     with (
         logs_relayed(observer),
         closing(Interviewer(adapter, target, [decoding.ledger], observer)) as interviewer,
     ):
-        return conduct(job, interviewer, saving, stream, observer)
+        return run_job(job, interviewer, saving, stream, observer)
+
+
+def run_job(job: Job, worker: ModelWorker, saving: Saving, stream: bool, observer: Observer) -> Interviewed:
+    identity = worker.identity()
+    errors: list[str] = []
+    with _journal(job, saving, SavedRows(job, identity).difference) as journal:
+
+        def pending() -> Iterator[WorkItem]:
+            return (item for item in job.items() if not all(key in journal for key in item.keys))
+
+        count = sum(1 for _ in pending())
+        if len(journal):
+            hint = "" if count else " --fresh asks again."
+            observer.note(f"{journal.path} already has {counted(len(journal), 'answer')}.{hint}")
+        try:
+            if count:
+                journal.begin()
+                settings = JobSettings(
+                    job.decoding,
+                    job.prompts.templateout,
+                    job.label,
+                    stream,
+                    run_id=uuid.uuid4().hex[:16],
+                    started=int(time.time()),
+                    fingerprint=job.fingerprint(identity),
+                    sources=job.sources(identity),
+                )
+                observer.begin(f"{job.runtime}, {job.decoding.name}", count * job.answers_each)
+                with closing(worker.entries(settings, pending(), count, observer)) as answered:
+                    for entries in answered:
+                        journal.append(entries)
+                        errors += [entry.error for entry in entries if entry.error]
+            journal.finish(key for item in job.items() for key in item.keys)
+        except CrossvetError as error:
+            if len(journal) <= len(errors):
+                raise
+            raise type(error)(
+                f"{error}\n{len(journal) - len(errors)} answers are safe in {journal.partial}. "
+                "The same command goes on."
+            ) from error
+        finally:
+            observer.end()
+        return Interviewed(journal.path, len(journal), errors)
+
+
+def _journal(job: Job, saving: Saving, difference: Difference) -> AbstractContextManager[Journal]:
+    if saving.output:
+        return journal_at(saving.output, difference, saving.fresh)
+    prompts = job.prompts
+    templateout = prompts.templateout.name if prompts.templateout else "none"
+    stem = interview_stem(prompts.path, prompts.kinds, templateout, job.decoding.name, job.target.model)
+    folder = saving.folder or prompts.path.parent
+    return journal_named(folder, stem, difference, saving.fresh, saving.keep_finished)

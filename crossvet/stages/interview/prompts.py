@@ -1,45 +1,22 @@
-"""The prompts of an interview, and the requests that they come to."""
+"""The prompts of an interview, and the items of work that they come to."""
 
 import hashlib
-import json
 import threading
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 
-from crossvet.decoding.params import Params
-from crossvet.decoding.seeds import derive_seed
 from crossvet.errors import InputError
 from crossvet.files import StrPath, writing
 from crossvet.observer import Observer
-from crossvet.records.journal import RowKey
 from crossvet.records.ndjson import read_rows, row_line
 from crossvet.records.rows import PromptRow, QuestionKey, prefill_of
+from crossvet.stages.interview.generation import Generation
+from crossvet.stages.interview.scoring import method_for
+from crossvet.stages.interview.work import WorkItem
 from crossvet.stages.prepare.templates import OutputTemplate
-
-
-@dataclass(frozen=True)
-class Ask:
-    """One request's worth of work: a prompt, and the samples that its answers will be."""
-
-    question: QuestionKey
-    samples: range
-    line: bytes
-
-    @cached_property
-    def row(self) -> PromptRow:
-        return PromptRow.model_validate(json.loads(self.line))
-
-    @property
-    def keys(self) -> list[RowKey]:
-        return [(self.question, sample) for sample in self.samples]
-
-    def seed(self, params: Params) -> int:
-        return derive_seed(params.seed, self.row.name, self.row.language, self.samples.start)
 
 
 class Prompts:
@@ -51,7 +28,7 @@ class Prompts:
         self._lock = threading.Lock()
         kinds: dict[object, PromptRow] = {}
         fields: set[str] = set()
-        have_choices: set[bool] = set()
+        methods: set[type[Generation]] = set()
         self.have_prefills = False
         content = hashlib.sha256()
         with writing(Path(gettempdir())):
@@ -63,15 +40,15 @@ class Prompts:
                 self._copy.write(line)
                 content.update(line)
                 fields.update(row.text_fields)
-                have_choices.add(bool(row.choices_to_score))
+                methods.add(method_for(row))
                 self.have_prefills |= prefill_of(row.prompt) is not None
                 kinds.setdefault((row.question[0], row.language, row.template), row)
             self._copy.flush()
-        if len(have_choices) > 1:
+        if len(methods) > 1:
             raise InputError(f"{path} mixes multiple choice with other prompts. Put them in two files.")
-        self.are_choices = True in have_choices
-        if self.are_choices and templateout:
-            raise InputError(f"{path} is multiple choice, which takes no --templateout. Leave it out.")
+        self.method = next(iter(methods), Generation)
+        if templateout and not self.method.takes_output_template:
+            raise InputError(f"{path} is {self.method.title}, which takes no --templateout. Leave it out.")
         self.digest = content.hexdigest()
         self.kinds = list(kinds.values())
         """The first row of each suite, language and template."""
@@ -94,7 +71,7 @@ class Prompts:
     def __len__(self) -> int:
         return len(self._places)
 
-    def asks(self, iterations: int, answers_each: int) -> Iterator[Ask]:
+    def items(self, iterations: int, answers_each: int) -> Iterator[WorkItem]:
         """A question that the file repeats gets further samples, so every row has its own identity."""
         taken: Counter[QuestionKey] = Counter()
         for question, offset in self._places:
@@ -104,4 +81,4 @@ class Prompts:
             for _ in range(iterations):
                 first = taken[question]
                 taken[question] += answers_each
-                yield Ask(question, range(first, first + answers_each), line)
+                yield WorkItem(question, range(first, first + answers_each), line)

@@ -2,16 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from crossvet.engine.targets import recorded_options
 from crossvet.records.rows import AnswerRow, Run
-from crossvet.stages.interview.setup import recorded_options
-
-if TYPE_CHECKING:
-    from crossvet.stages.interview.job import Job
-
-MAY_CHANGE = ("batch_size", "device", "gpusplit", "trust_remote_code")
-"""The options that a run may go on with another value of."""
+from crossvet.stages.interview.job import MAY_CHANGE, Job
 
 _SOURCES = {
     "prompts": "the prompts",
@@ -22,7 +17,7 @@ _SOURCES = {
 
 
 class SavedRows:
-    def __init__(self, job: "Job", identity: str) -> None:
+    def __init__(self, job: Job, identity: str) -> None:
         self._job = job
         self._identity = identity
         self._options = recorded_options(job.target)

@@ -5,27 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from crossvet.decoding.params import Params
-from crossvet.decoding.stops import StopMatcher
+from crossvet.decoding.stops import StopMatcher, opens_reasoning
 from crossvet.engine.protocol import Reply, Tokenizer
 from crossvet.engine.tokenizer import IncrementalDecoder, decode_answer
+from crossvet.extensions import LANGUAGES
+from crossvet.languages.language import Signature, Statement
 from crossvet.observer import Observer
 from crossvet.records.rows import Finish, PromptRow
-from crossvet.stages.interview.prompts import Ask
 from crossvet.stages.interview.transcript import Transcript
-from crossvet.stages.prepare.templates import OutputTemplate
-from crossvet.suites.suite import Signature
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What all the answers of one interview share."""
-
-    templateout: OutputTemplate | None
-    params: Params
-    tokenizer: Tokenizer | None
-    context: int | None
-    observer: Observer
-    transcript: Transcript | None
+from crossvet.stages.interview.work import WorkItem
 
 
 @dataclass(frozen=True)
@@ -40,14 +28,23 @@ class _BeamStops:
 
 class AnswerWatcher:
     def __init__(
-        self, ask: Ask, setting: Setting, budget: int, starts_in_reasoning: bool, prefill: str = ""
+        self,
+        item: WorkItem,
+        text: str,
+        budget: int,
+        params: Params,
+        tokenizer: Tokenizer | None,
+        observer: Observer,
+        transcript: Transcript | None,
     ) -> None:
-        self.is_needed = setting.params.has_stops or setting.transcript is not None
-        self._ask = ask
-        self._setting = setting
-        self._budget = budget
-        self._starts_in_reasoning = starts_in_reasoning
-        self._prefill = prefill
+        """`text` is the prompt as the model reads it, where that is known."""
+        self.item = item
+        self.is_needed = params.has_stops or transcript is not None
+        was_trimmed = text and not text[-1].isspace()  # as some chat templates do
+        self.prefill = item.row.prefill.rstrip() if was_trimmed else item.row.prefill
+        self.starts_in_reasoning = opens_reasoning(text.removesuffix(self.prefill))
+        self._budget, self._params, self._tokenizer = budget, params, tokenizer
+        self._observer, self._transcript = observer, transcript
         self._progress = 0.0
         self._shown = 0
         self.restart()
@@ -57,9 +54,9 @@ class AnswerWatcher:
         self._live: tuple[IncrementalDecoder | None, StopMatcher] | None = None
 
     def token(self, token_id: int) -> bool:
-        assert self._setting.tokenizer, "an engine that gives tokens has a tokenizer"
+        assert self._tokenizer, "an engine that gives tokens has a tokenizer"
         self._advance()
-        if token_id in self._setting.tokenizer.end_ids:
+        if token_id in self._tokenizer.end_ids:
             return True
         return (self.is_needed and self._add("", token_id)) or self._count >= self._budget
 
@@ -68,21 +65,21 @@ class AnswerWatcher:
         return self.is_needed and self._add(piece, None)
 
     def stops(self) -> _BeamStops | None:
-        tokenizer = self._setting.tokenizer
+        tokenizer = self._tokenizer
         assert tokenizer, "an engine that gives tokens has a tokenizer"
-        has_stops = self._setting.params.has_stops
+        has_stops = self._params.has_stops
         return _BeamStops(IncrementalDecoder(tokenizer), self._matcher()) if has_stops else None
 
     def reach(self, length: int) -> None:
         # Answers in a batch end together, so whole answers alone would give no estimate until the end.
-        progress = len(self._ask.samples) * min(length, self._budget) / (self._budget + 1)
+        progress = len(self.item.samples) * min(length, self._budget) / (self._budget + 1)
         if progress > self._progress:
-            self._setting.observer.advance(progress - self._progress)
+            self._observer.advance(progress - self._progress)
             self._progress = progress
 
     def read_tokens(self, tokens: Sequence[int]) -> tuple[list[int], str, Finish]:
         """The answer is made here from its tokens alone, whatever the engine did with the watcher."""
-        tokenizer, has_stops = self._setting.tokenizer, self._setting.params.has_stops
+        tokenizer, has_stops = self._tokenizer, self._params.has_stops
         assert tokenizer, "an engine that gives tokens has a tokenizer"
         decoder, stops = IncrementalDecoder(tokenizer), self._matcher()
         ids: list[int] = []
@@ -102,11 +99,11 @@ class AnswerWatcher:
 
     def end(self, texts: Sequence[str]) -> None:
         """`texts` are the finished answers, one for each sample."""
-        if transcript := self._setting.transcript:
-            for sample, text in zip(self._ask.samples, texts, strict=False):
-                shown = self._shown if sample == self._ask.samples.start else 0
+        if transcript := self._transcript:
+            for sample, text in zip(self.item.samples, texts, strict=False):
+                shown = self._shown if sample == self.item.samples.start else 0
                 transcript.write(self._title(sample), text[shown:], last=True)
-        self._setting.observer.advance(len(self._ask.samples) - self._progress)
+        self._observer.advance(len(self.item.samples) - self._progress)
         self._live = None
 
     def _advance(self) -> None:
@@ -114,29 +111,26 @@ class AnswerWatcher:
         self.reach(self._count)
 
     def _add(self, piece: str, token: int | None) -> bool:
-        tokenizer, transcript = self._setting.tokenizer, self._setting.transcript
+        tokenizer, transcript = self._tokenizer, self._transcript
         self._live = self._live or (IncrementalDecoder(tokenizer) if tokenizer else None, self._matcher())
         decoder, stops = self._live
         stopped = stops.add(decoder.add(token) if decoder and token is not None else piece, token)
         if transcript and (settled := stops.settled) > self._shown:
-            transcript.write(self._title(self._ask.samples.start), stops.text[self._shown : settled])
+            transcript.write(self._title(self.item.samples.start), stops.text[self._shown : settled])
             self._shown = settled
         return stopped
 
     def _matcher(self) -> StopMatcher:
         return StopMatcher(
-            self._setting.params, self._starts_in_reasoning, partial(_defines, self._ask.row), self._prefill
+            self._params, self.starts_in_reasoning, partial(_defines, self.item.row), self.prefill
         )
 
     def _title(self, sample: int) -> str:
-        return f"{self._ask.row.name}, {self._ask.row.language}" + (f", sample {sample}" if sample else "")
+        return f"{self.item.row.name}, {self.item.row.language}" + (f", sample {sample}" if sample else "")
 
 
 def _defines(row: PromptRow, code: str) -> bool:
     """Whether the code defines the function asked for, or any function if the row names none."""
-    from crossvet.languages.language import Statement
-    from crossvet.languages.registry import LANGUAGES
-
     if row.language not in LANGUAGES:
         return False
     signature = Signature.parse(row.text_fields.get("Signature", ""))

@@ -10,8 +10,8 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from crossvet import limits
 from crossvet.budget import METHODS, Budget
+from crossvet.files import limits
 
 # The others give a different prompt each time, are for web pages, or have a cost that is hard to foresee.
 LEFT_OUT = (

@@ -2,24 +2,21 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from crossvet.errors import InputError, suggest
+from crossvet.errors import InputError
+from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath, refuse_half_characters
 from crossvet.records.naming import RESULTS, prepare_name
 from crossvet.records.ndjson import write_rows
-from crossvet.records.rows import CHOICE_LANGUAGE, FORMAT, LANGUAGE_TITLES, Message, PromptRow, language_name
+from crossvet.records.rows import FORMAT, GradedRow, Message, PromptRow, language_name
 from crossvet.stages.prepare.templates import PromptTemplate
-from crossvet.suites.finding import load_suite
-from crossvet.suites.suite import MultipleChoice, Question, Suite, Task
-
-_FOR_TASKS = {
-    "chat": "humaneval-chat",
-    "completion": "humaneval-completion",
-    "completion-input": "humaneval-completion",
-}
+from crossvet.suites.finding import check_options, load_suite
+from crossvet.suites.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -37,40 +34,54 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Asked:
-    """The flags of `prepare`."""
-
+class PrepareFlags:
     template: StrPath | None = None
-    languages: str | Sequence[str] | None = None
+    language: str | Sequence[str] | None = None
     chat: str | None = None
     test: str | None = None
     limit: int | None = None
     tidy: bool = False
     system: str | None = None
+    suite_set: Mapping[str, Any] | None = None
 
-    def check(self, suites: Sequence[Suite]) -> None:
+    @property
+    def languages(self) -> list[str]:
+        spellings = self.language.split(",") if isinstance(self.language, str) else self.language or ()
+        return list(dict.fromkeys(map(language_name, spellings)))
+
+    def load(self, sources: Sequence[StrPath]) -> list[Suite]:
         """Refuses a flag that none of these suites takes."""
+        options = {**(self.suite_set or {}), **({"tidy": True} if self.tidy else {})}
+        suites = [load_suite(source, options) for source in sources]
         if self.limit is not None and self.limit < 1:
             raise InputError(f"A limit of {self.limit} leaves no question. Give 1 or more.")
-        if self.tidy and not any(suite.tidy for suite in suites):
-            raise InputError("--tidy is for Winogrande alone. Leave it out.")
-        languages = self.languages not in (None, [], CHOICE_LANGUAGE, [CHOICE_LANGUAGE])
-        flags = {
-            "--template": self.template,
-            "--language": languages,
-            "--chat": self.chat,
-            "--system": self.system,
-        }
+        check_options(sources, options)
         refuse_half_characters(self.system or "", "--system")
-        for flag, given in flags.items():
-            if given and all(suite.is_multiple_choice for suite in suites):
-                raise InputError(f"{suites[0].name} is multiple choice, which takes no {flag}. Leave it out.")
+        own = {
+            name for suite in suites for question in suite.questions.values() for name in question.languages
+        }
+        others = [name for name in self.languages if name not in own]
+        given = {"template": self.template, "language": others, "chat": self.chat, "system": self.system}
+        for flag, value in given.items():
+            if value and all(flag in suite.unused_flags for suite in suites):
+                raise InputError(
+                    f"{suites[0].name} is {suites[0].title}, which takes no --{flag}. Leave it out."
+                )
+        for name in others:
+            LANGUAGES.find(name)
+        return suites
+
+    def for_kind(self, unused: Collection[str]) -> "PrepareFlags":
+        absent: dict[str, Any] = dict.fromkeys(vars(self).keys() & set(unused))
+        return replace(self, **absent) if absent else self
 
 
 def prepare(
     interview: StrPath = "junior",
     template: StrPath | None = None,
     *,
+    suite: StrPath | None = None,
+    suite_set: Mapping[str, Any] | None = None,
     languages: str | Sequence[str] | None = None,
     chat: str | None = None,
     test: str | None = None,
@@ -82,83 +93,51 @@ def prepare(
 ) -> Prepared:
     """Write one prompt for each question and language.
 
+    `suite` is the usual name for `interview`, and `suite_set` holds that suite's options.
     `chat` names a model whose chat template turns each prompt into a string. `test` picks one question
     and `limit` the first few. `tidy` corrects Winogrande's slips of spacing, punctuation and case.
     `system` is a system message to put before the template's messages.
     Without `output`, the file gets its usual name in `folder` or `results/`.
     """
-    asked = Asked(template, languages, chat, test, limit, tidy, system)
-    return next(prepare_each([interview], asked, output, folder))
+    flags = PrepareFlags(template, languages, chat, test, limit, tidy, system, suite_set)
+    return prepare_suite(flags.load([suite or interview])[0], flags, output, folder)
 
 
-def prepare_each(
-    sources: Sequence[StrPath], asked: Asked, output: StrPath | None, folder: StrPath | None
-) -> Iterator[Prepared]:
-    suites = [load_suite(source, asked.tidy) for source in sources]
-    asked.check(suites)
-    return (prepare_suite(suite, asked, output, folder) for suite in suites)
-
-
-def prepare_suite(suite: Suite, asked: Asked, output: StrPath | None, folder: StrPath | None) -> Prepared:
-    questions = [suite.question(asked.test)] if asked.test else list(suite.questions.values())
-    if suite.is_multiple_choice:
-        chosen = [each for each in questions if isinstance(each, MultipleChoice)][: asked.limit]
-        rows, chat = [_choice_row(question, suite) for question in chosen], None
-    else:
-        rows = _code_rows([each for each in questions if not isinstance(each, MultipleChoice)], suite, asked)
-        rows = rows if asked.system is None else [_with_system(row, asked.system, asked.chat) for row in rows]
-        rows, chat = _with_chat_template(rows, asked.chat) if asked.chat else rows, asked.chat
-    path = Path(output) if output else Path(folder or RESULTS, prepare_name(rows, chat))
+def prepare_suite(
+    suite: Suite, flags: PrepareFlags, output: StrPath | None, folder: StrPath | None
+) -> Prepared:
+    flags = flags.for_kind(suite.unused_flags)
+    if not (rows := list(_rows(suite, flags))):
+        raise InputError(
+            f"{flags.test or suite.name} has nothing in {' or '.join(flags.languages)}. Leave --language out."
+        )
+    rows = rows if flags.system is None else [_with_system(row, flags.system, flags.chat) for row in rows]
+    rows = _with_chat_template(rows, flags.chat) if flags.chat else rows
+    path = Path(output) if output else Path(folder or RESULTS, prepare_name(rows, flags.chat))
     write_rows(path, rows)
-    return Prepared(path, rows[0].template or "multiple-choice", tuple(rows))
+    return Prepared(path, rows[0].template or suite.title.replace(" ", "-"), tuple(rows))
 
 
-def _choice_row(question: MultipleChoice, suite: Suite) -> PromptRow:
-    return PromptRow.model_validate(
-        {
-            "name": question.name,
-            "language": CHOICE_LANGUAGE,
-            "suite": suite.reference,
-            "template": None,
-            "format": FORMAT,
-            "prompt": question.prompt,
-            "choices": [choice.to_json() for choice in question.choices],
-        }
-    )
+def _rows(suite: Suite, flags: PrepareFlags) -> Iterator[PromptRow]:
+    @cache
+    def template_named(name: str) -> PromptTemplate:
+        return PromptTemplate(name, {key for question in suite.questions.values() for key in question.fields})
 
-
-def _code_rows(questions: Sequence[Question | Task], suite: Suite, asked: Asked) -> list[PromptRow]:
-    fields = {field for question in suite.code_questions for field in question.text_fields}
-    name = asked.template or "chat"
-    if isinstance(questions[0], Task):
-        name = _FOR_TASKS.get(os.fspath(name), name)
-    template = PromptTemplate(name, fields)
-
-    rows, wanted, counts = [], _languages(asked.languages), Counter[str]()
-    for question in questions:
-        for language in wanted:
-            if isinstance(question, Task) and question.language != language:
-                continue
-            if counts[language] == asked.limit:
+    counts = Counter[str]()
+    for question in [suite.question(flags.test)] if flags.test else suite.questions.values():
+        own = flags.for_kind(question.unused_flags)
+        for language in filter(question.accepts, own.languages or question.languages):
+            if counts[language] == flags.limit:
                 continue
             counts[language] += 1
-            values = {"name": question.name, "language": language, **question.text_fields}
-            origin = {"suite": suite.reference, "template": template.name, "format": FORMAT}
-            rows.append(PromptRow.model_validate({**values, **origin, "prompt": template.render(values)}))
-    if not rows:
-        raise InputError(
-            f"{asked.test or suite.name} has nothing in {' or '.join(wanted)}. Leave --language out."
-        )
-    return rows
-
-
-def _languages(asked: str | Sequence[str] | None) -> list[str]:
-    spellings = asked.split(",") if isinstance(asked, str) else asked or LANGUAGE_TITLES
-    names = list(dict.fromkeys(map(language_name, spellings)))
-    for name in names:
-        if name not in LANGUAGE_TITLES:
-            raise InputError(f"Unknown language '{name}'. {suggest(name, LANGUAGE_TITLES)}")
-    return names
+            if taken := sorted(question.fields.keys() & GradedRow.model_fields.keys()):
+                raise InputError(f"{question.name}: crossvet uses the field '{taken[0]}' itself. Rename it.")
+            values = {"name": question.name, "language": language, **question.fields}
+            made: dict[str, Any] = {"suite": suite.reference, "template": None, "format": FORMAT}
+            if name := question.template(own.template):
+                template = template_named(os.fspath(name))
+                made |= {"template": template.name, "prompt": template.render(values)}
+            yield PromptRow.model_validate(values | made)
 
 
 def _as_messages(row: PromptRow) -> list[Message]:

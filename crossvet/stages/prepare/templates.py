@@ -3,26 +3,29 @@
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from pydantic import TypeAdapter, ValidationError
 
-from crossvet import limits
 from crossvet.budget import Budget
 from crossvet.errors import InputError, first_line, suggest
 from crossvet.files import (
     StrPath,
+    bundled_folder,
     find_file,
     invalid,
+    limits,
     parse_json,
     plain_name,
     read_text,
     refuse_half_characters,
 )
+from crossvet.languages.language import Syntax, syntax_of
 from crossvet.records.rows import Message, Prompt, Row
 from crossvet.stages.prepare.jinja import count_tokens, fill_in, variables_of
-from crossvet.suites.suite import OPTIONAL_FIELDS
 
+_ALWAYS_KNOWN = ("name", "language", "Fact", "Description", *vars(Syntax()))
 _TOKENS_A_MESSAGE = 9  # those of {"role": "user", "content": ""}
 
 
@@ -32,9 +35,7 @@ class TextTemplate:
         self._place = place
         known = {
             *variables,
-            *OPTIONAL_FIELDS,
-            "language",
-            "name",
+            *_ALWAYS_KNOWN,
             *(["prompt"] if "task_prompt" in variables else []),
         }
         # A field that only some questions have is empty and false in the others.
@@ -53,9 +54,10 @@ class TextTemplate:
             if name not in known:
                 raise InputError(f"{place}:{line}: unknown variable '{name}'. {suggest(name, known)}")
 
-    def render(self, values: Mapping[str, str], budget: Budget | None = None) -> str:
+    def render(self, values: Mapping[str, Any], budget: Budget | None = None) -> str:
         try:
-            given = {**self._absent, "prompt": values.get("task_prompt"), **values}
+            syntax = vars(syntax_of(values.get("language", "")))
+            given = {**self._absent, **syntax, "prompt": values.get("task_prompt"), **values}
             text = fill_in(self.source, given, budget or Budget())
         except Exception as error:  # a template can raise whatever its expressions do
             raise InputError(
@@ -92,7 +94,7 @@ class PromptTemplate:
         ):
             raise InputError(f"{path}: single braces fill nothing in. Write a variable as {{{{Signature}}}}.")
 
-    def render(self, values: Mapping[str, str]) -> Prompt:
+    def render(self, values: Mapping[str, Any]) -> Prompt:
         if isinstance(self._body, TextTemplate):
             return self._body.render(values)
         budget = Budget()
@@ -110,6 +112,10 @@ class OutputTemplate(TextTemplate):
         super().__init__(source, str(path), {*variables, "Answer"})
         if "Answer" not in self.variables:
             raise InputError(f"{path}: this output template would lose the answer. Add {{{{Answer}}}} to it.")
+        # Saved runs know their template by its text. A bundled one that was reworded keeps its old text here.
+        released = path.with_name(f"_released-{path.name}")
+        is_reworded = released.exists() and path.parent.samefile(bundled_folder("crossvet_prompts"))
+        self.identity = read_text(released) if is_reworded else source
 
     def wrap(self, row: Row, answer: str) -> str:
         return self.render({**row.text_fields, "name": row.name, "language": row.language, "Answer": answer})

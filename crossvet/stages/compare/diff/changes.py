@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar
 
 from crossvet.decoding.beams import shared_length
 from crossvet.decoding.rounding import slack
-from crossvet.records.choices import choice_texts, likeliest
 from crossvet.records.rows import AnswerRow, GradedRow
+from crossvet.records.scores import choice_texts, likeliest
 from crossvet.stages.compare.points import Item
 from crossvet.stages.compare.runs import items_of, prompt_of
 
@@ -60,11 +60,6 @@ class Change:
     def to_json(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if name not in ("a", "b")}
         return {**fields, "points": self.points, "excerpts": self.excerpts}
-
-
-def written(row: AnswerRow) -> str:
-    """What the model wrote, without any output template."""
-    return row.answer if row.raw_answer is None else row.raw_answer
 
 
 def by_sample(rows: Iterable[_Row], items: Container[Item]) -> Iterator[tuple[tuple[Item, int], _Row]]:
@@ -157,11 +152,11 @@ def _cause(a: AnswerRow, b: AnswerRow, either_samples: bool) -> ChangeCause | No
     # An endpoint's digest is of the text, so it says nothing about ids.
     if _have_tokens(a, b) and a.prompt_digest and b.prompt_digest and a.prompt_digest != b.prompt_digest:
         return "token_ids"
-    ours, theirs = (a.token_ids or [], b.token_ids or []) if _have_tokens(a, b) else (written(a), written(b))
+    ours, theirs = (a.token_ids or [], b.token_ids or []) if _have_tokens(a, b) else (a.written, b.written)
     shared = shared_length(ours, theirs)
     for row, own, other in ((a, ours, b), (b, theirs, a)):
-        is_start = len(own) == shared or written(other).startswith(written(row))
-        if is_start and len(written(row)) < len(written(other)) and row.finish in ("stop", "length"):
+        is_start = len(own) == shared or other.written.startswith(row.written)
+        if is_start and len(row.written) < len(other.written) and row.finish in ("stop", "length"):
             return row.finish
     if ours == theirs:
         return "text"

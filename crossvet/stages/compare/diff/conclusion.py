@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from crossvet.fidelity.divergence import Finding
+from crossvet.fidelity.divergence import Explanation
 from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.settings import DECODING_KEYS, SettingDifference
 
@@ -15,7 +15,7 @@ _OPENING = "The likeliest cause is"
 def conclude(
     settings: Sequence[SettingDifference],
     changes: Sequence[Change],
-    findings: Sequence[Finding],
+    findings: Sequence[Explanation],
     unrecorded: Sequence[str],
 ) -> str:
     changed = [change for change in changes if change.cause != "missing"]
@@ -80,7 +80,7 @@ def _described(setting: SettingDifference) -> str:
     return f"{setting.key} {a} against {b}"
 
 
-def _from_replay(findings: Sequence[Finding], differing: dict[str, SettingDifference]) -> str | None:
+def _from_replay(findings: Sequence[Explanation], differing: dict[str, SettingDifference]) -> str | None:
     counts = Counter((each.verdict, each.key) for each in findings)
     # A fault shows at some tokens only, so a fifth of them is enough. Rounding has its rare outliers too.
     faults = [

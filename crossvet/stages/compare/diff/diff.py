@@ -7,13 +7,14 @@ from typing import Any
 
 from crossvet.engine.protocol import Target
 from crossvet.errors import InputError
+from crossvet.fidelity.replay import Replay
 from crossvet.files import StrPath
 from crossvet.observer import Observer
 from crossvet.records.ndjson import numbered_rows, validated
 from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.stages.compare.diff.changes import Change, changes, failed, widest_gap
 from crossvet.stages.compare.diff.conclusion import conclude
-from crossvet.stages.compare.diff.replay import Replay, replay_all
+from crossvet.stages.compare.diff.replay import replay_all
 from crossvet.stages.compare.settings import SettingDifference, SettingsReader, differences, samples
 
 

@@ -1,49 +1,18 @@
-"""Asks the model, in float32, what it makes of the token where two answers part."""
+"""`diff --replay`: finds the runs' model, loads it in float32, and replays each divergence on it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-
-from crossvet.decoding.beams import shared_length
-from crossvet.decoding.logits import log_softmax
-from crossvet.decoding.params import Params
-from crossvet.engine.protocol import Engine, GivesLogits, Target, Tokenizer
+from crossvet.engine.abilities import Abilities
+from crossvet.engine.protocol import Engine, Target
 from crossvet.engine.registry import find_runtime
-from crossvet.engine.tokenizer import feeds_an_encoder
+from crossvet.engine.targets import checked_target
 from crossvet.errors import CrossvetError, InputError, first_line
-from crossvet.fidelity.divergence import Finding, Side, explain
-from crossvet.files import digest
+from crossvet.fidelity.replay import Replay, replay
 from crossvet.observer import Observer
-from crossvet.records.rows import AnswerRow, PromptRow
-from crossvet.stages.compare.diff.changes import Change, written
+from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.settings import Setting, Settings, params_of
-from crossvet.stages.interview.setup import checked_target
-
-_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class Candidate:
-    token: int
-    text: str
-    logprob: float
-    """Before any penalty."""
-
-
-@dataclass(frozen=True)
-class Replay:
-    a: Candidate
-    b: Candidate
-    likeliest: Sequence[Candidate]
-    finding: Finding
-
-    def to_json(self) -> dict[str, Any]:
-        tokens = {"a": vars(self.a), "b": vars(self.b), "likeliest": list(map(vars, self.likeliest))}
-        return {**vars(self.finding), **tokens}
 
 
 def replay_all(
@@ -58,11 +27,17 @@ def replay_all(
     if not wanted:
         return {}
     replays = {}
+    runs = [
+        (params, str(own.get("dtype", Setting()).value or ""))
+        for own in settings
+        if (params := params_of(own))
+    ]
     with _reference(settings, model, runtime, observer) as engine:
         observer.begin("replaying", len(wanted))
         try:
             for number, change in wanted.items():
-                if found := _replay(change, settings, engine):
+                rows = [row for row in (change.a, change.b) if row]
+                if len(rows) == len(runs) == 2 and (found := replay(rows, runs, engine)):
                     replays[number] = found
                 observer.advance(1)
         finally:
@@ -105,52 +80,10 @@ def _reference(
             faults.append(first_line(error))
             continue
         with closing(engine):
-            if not isinstance(engine, GivesLogits):
+            if not Abilities.of(engine).logits:
                 raise InputError(f"{runtime} gives no logits, so it cannot replay. Choose another --runtime.")
             observer.note(f"Loading {target.model} on {runtime}.")
             engine.load()
             yield engine
         return
     raise InputError(f"--replay cannot load the runs' model: {faults[0]}. Name the original with --model.")
-
-
-def _replay(change: Change, settings: Sequence[Settings], engine: Engine) -> Replay | None:
-    if not (change.a and change.b and engine.tokenizer and isinstance(engine, GivesLogits)):
-        return None
-    rows, tokenizer = (change.a, change.b), engine.tokenizer
-    ours, theirs = map(params_of, settings)
-    if ours is None or theirs is None or (text := _prompt(change.a, ours, tokenizer)) is None:
-        return None
-    prompt = tokenizer.encode(text)
-    if any(row.token_ids is not None and row.prompt_digest not in (None, digest(prompt)) for row in rows):
-        return None
-    answers = [
-        tokenizer.encode(text + written(row))[len(prompt) :] if row.token_ids is None else row.token_ids
-        for row in rows
-    ]
-    output = answers[0][: shared_length(*answers)]
-    logits = engine.logits([*prompt, *output])
-    end = max(tokenizer.end_ids, key=logits.__getitem__, default=None)
-    tokens = [ids[len(output)] if len(ids) > len(output) else end for ids in answers]
-    first, second = tokens
-    if first is None or second is None or first == second or max(first, second) >= len(logits):
-        return None
-
-    sides = [
-        Side(name, token, params, str(own.get("dtype", Setting()).value or ""))
-        for name, token, params, own in zip("ab", (first, second), (ours, theirs), settings, strict=True)
-    ]
-    logprobs = log_softmax(logits)
-    a, b, *likeliest = (
-        Candidate(token, tokenizer.decode([token]), round(float(logprobs[token]), 4))
-        for token in (first, second, *map(int, np.argsort(-logprobs)[:_SHOWN]))
-    )
-    penalised = [] if feeds_an_encoder(tokenizer) else prompt
-    return Replay(a, b, likeliest, explain(logits, penalised, output, tokenizer.end_ids, sides))
-
-
-def _prompt(row: AnswerRow, params: Params, tokenizer: Tokenizer) -> str | None:
-    if "prompt" not in (fields := row.to_json()):
-        return None
-    prompt = PromptRow.model_validate(fields).prompt
-    return prompt if isinstance(prompt, str) else tokenizer.render_chat(prompt, params.chat_template_kwargs)

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from crossvet.records.choices import choice_texts
 from crossvet.records.ndjson import read_rows
 from crossvet.records.rows import CheckResult, GradedRow
+from crossvet.records.scores import choice_texts
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.diff.changes import by_sample
 from crossvet.stages.compare.points import Item

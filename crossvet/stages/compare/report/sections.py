@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from crossvet.records.rows import CHOICE_LANGUAGE, LANGUAGE_TITLES, language_title
+from crossvet.records.rows import in_usual_order, language_title
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.pairs import Pair
 from crossvet.stages.compare.pools import Pool
@@ -38,7 +38,7 @@ def shared_facts(comparison: Comparison) -> str:
 def languages_of(comparison: Comparison) -> dict[str, str]:
     """Each with its title."""
     present = dict.fromkeys(language for run in comparison.runs for language in run.languages)
-    return {name: language_title(name) for name in (*LANGUAGE_TITLES, *present) if name in present}
+    return {name: language_title(name) for name in in_usual_order(present)}
 
 
 def telling_pairs(comparison: Comparison) -> Sequence[Pair]:
@@ -132,9 +132,15 @@ def failures(comparison: Comparison, name: _Naming) -> Section:
     rows = [
         [name(Pool.of(run)), ", ".join(f"{cause} {count}" for cause, count in run.causes.items())]
         for run in comparison.runs
-        if run.causes.keys() - {"unrecorded"} and run.languages.keys() != {CHOICE_LANGUAGE}
+        if run.causes.keys() - {"unrecorded"} and not _is_all_scored(run)
     ]
     return Section("", ["Run", "Failed answers by cause"], range(0), rows)
+
+
+def _is_all_scored(run: RunSummary) -> bool:
+    """A wrong choice has only one cause, which says nothing."""
+    total = sum(score.total for score in run.languages.values())
+    return bool(run.choices) and sum(score.total for score in run.choices.values()) == total
 
 
 def diversity(comparison: Comparison, name: _Naming = _LABEL) -> Section:

@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from crossvet.records.rows import CHOICE_LANGUAGE
+from crossvet.errors import counted
+from crossvet.fidelity.replay import Replay
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.diff.diff import Diff
-from crossvet.stages.compare.diff.replay import Replay
 from crossvet.stages.compare.report import figures
 from crossvet.stages.compare.report.sections import Section, sections, shared_facts
 from crossvet.stages.compare.report.terminal import plain, table
-from crossvet.wording import counted
 
 _STYLES = {"better": "bold green", "worse": "bold red"}
 _CAUSES = {
@@ -69,8 +68,8 @@ def diff_view(diff: Diff) -> RenderableType:
     ]
     if rows:
         evidence = "Log-probabilities there" if diff.replays else "From there on"
-        is_choices = all(change.language == CHOICE_LANGUAGE for change in diff.answers)
-        headings = ["Question", "Points", "Cause", "Likeliest choice" if is_choices else evidence]
+        are_scored = all(any(row and row.loglikelihoods for row in (each.a, each.b)) for each in diff.answers)
+        headings = ["Question", "Points", "Cause", "Likeliest choice" if are_scored else evidence]
         parts.append(_section_view(Section(title, headings, range(1, 2), rows)))
     if diff.loglikelihood_gap is not None:
         parts.append(

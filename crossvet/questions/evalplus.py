@@ -48,6 +48,7 @@ _ARGUMENT_RULES: list[tuple[tuple[Restore, ...], str]] = [
 _RULES = {f"Mbpp/{number}": rules for rules, numbers in _ARGUMENT_RULES for number in numbers.split()}
 
 LARGE = ("Mbpp/255",)
+"""Where a right result takes more memory than answers usually get."""
 
 _ORACLES = {
     "HumanEval/32": "any_root",
@@ -66,4 +67,5 @@ def restored(task_id: str, cases: list[list[Any]]) -> list[list[Any]]:
 
 
 def oracle_of(task_id: str) -> str | None:
+    """Names a rule in `languages/python/oracles.py`, where more than one result is right."""
     return _ORACLES.get(task_id)

@@ -1,6 +1,8 @@
 """Facts about this machine."""
 
 import os
+import platform
+from collections.abc import Callable
 
 GPU_FRACTION_VARIABLE = "CROSSVET_GPU_FRACTION"
 
@@ -12,3 +14,12 @@ def usable_cores() -> int:
 def gpu_fraction() -> float:
     """How much of its GPU this process may use. Ray books a part of one, but does not hold anyone to it."""
     return float(os.environ.get(GPU_FRACTION_VARIABLE, 1))
+
+
+def die_with_parent() -> Callable[[], object] | None:
+    """A `preexec_fn` for a child process, so that even `kill -9` does not leave it behind."""
+    if platform.system() != "Linux":
+        return None
+    from crossvet.sandbox import linux
+
+    return linux.die_with_parent

@@ -1,0 +1,41 @@
+"""The optional parts of the runtime protocol. To declare one, give the class a member of that name."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
+
+from crossvet.decoding.ledger import Ledger, Support
+from crossvet.engine.findings import Finding
+from crossvet.engine.protocol import Completion, Engine, Request, Runtime, Target
+from crossvet.engine.versions import VersionRange
+
+if TYPE_CHECKING:
+    from crossvet.decoding.logits import Logits
+
+
+@dataclass(frozen=True)
+class Abilities:
+    # Those of a runtime, which are known before there is a model.
+    can_score: bool = False
+    """Its engine has `score`."""
+    streams_beams: bool = False
+    """Under --stream its engine gives up its own beam search for crossvet's, unless the beams are sampled."""
+    tested_versions: Mapping[str, VersionRange] = field(default_factory=dict)
+    resumable_info: Sequence[str] = ()
+    """The keys of --info that an interrupted run may go on with another value of."""
+    with_defaults: Callable[[Target], Target] = lambda target: target
+    """Adds what the environment says to a target, so that rows record it."""
+    diagnose: Callable[[], Iterable[Finding]] | None = None
+
+    # Those of an engine.
+    version: str | None = None
+    """Answers from another version are never reused."""
+    amend: Callable[[Sequence[Request], Ledger], Mapping[str, Support]] | None = None
+    score: Callable[[Sequence[Request]], Iterator[Completion]] | None = None
+    logits: Callable[[Sequence[int]], "Logits"] | None = None
+
+    @classmethod
+    def of(cls, owner: Runtime | Engine) -> "Abilities":
+        return cls(
+            **{each.name: getattr(owner, each.name) for each in fields(cls) if hasattr(owner, each.name)}
+        )

@@ -1,0 +1,73 @@
+"""The one import for a package that adds a runtime, a language, a format of suite or a kind of question.
+
+Each is a class in an entry-point group:
+
+    crossvet.runtimes    Runtime       docs/adding-a-runtime.md
+    crossvet.languages   Language      docs/adding-a-language.md
+    crossvet.suites      SuiteLoader   docs/adding-a-suite.md
+    crossvet.questions   Question      docs/adding-a-suite.md
+"""
+
+from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
+from crossvet.decoding.params import Params
+from crossvet.engine.common import core_claims
+from crossvet.engine.findings import Finding
+from crossvet.engine.hub_engine import HubEngine
+from crossvet.engine.protocol import Completion, Engine, Loaded, Reply, Request, Runtime, Target
+from crossvet.engine.versions import VersionRange
+from crossvet.errors import InputError
+from crossvet.files import digest, read_lines
+from crossvet.languages.calling import CodeFailed, SandboxedFunction
+from crossvet.languages.language import Function, Language, Prose, Signature, Statement, Syntax
+from crossvet.questions.function import FunctionQuestion
+from crossvet.questions.grade import Grade
+from crossvet.questions.question import Grader, Question, Trial
+from crossvet.records.rows import AnswerRow, Failure, Message, prefill_of
+from crossvet.sandbox.program import Program, interpreter_files
+from crossvet.suites.suite import Suite, SuiteLoader, SuiteSource
+
+__all__ = [
+    "AnswerRow",
+    "CodeFailed",
+    "Completion",
+    "Engine",
+    "Failure",
+    "Finding",
+    "Function",
+    "FunctionQuestion",
+    "Grade",
+    "Grader",
+    "HubEngine",
+    "InputError",
+    "Language",
+    "Ledger",
+    "Loaded",
+    "Message",
+    "Params",
+    "Program",
+    "Prose",
+    "Question",
+    "Reply",
+    "Request",
+    "Runtime",
+    "SandboxedFunction",
+    "Signature",
+    "Statement",
+    "Suite",
+    "SuiteLoader",
+    "SuiteSource",
+    "Support",
+    "Syntax",
+    "Target",
+    "Trial",
+    "VersionRange",
+    "approximated",
+    "core_claims",
+    "digest",
+    "emulated",
+    "interpreter_files",
+    "native",
+    "prefill_of",
+    "read_lines",
+    "unsupported",
+]

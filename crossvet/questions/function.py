@@ -1,0 +1,126 @@
+"""What all questions that ask for a function share: finding it in an answer, running it, and the causes."""
+
+import hashlib
+import json
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from crossvet.extensions import LANGUAGES
+from crossvet.languages.calling import CodeFailed, SandboxedFunction
+from crossvet.languages.extraction import Solution, extract
+from crossvet.languages.language import Function, Language, Signature
+from crossvet.languages.markup import up_to_comment, without_reasoning
+from crossvet.questions.grade import CheckOutcome, Grade, shown
+from crossvet.questions.question import Grader, Question, Trial
+from crossvet.records.rows import DEFAULT_LANGUAGES, AnswerRow, Status
+from crossvet.sandbox.program import Program
+
+PASSED = CheckOutcome(True, 1, None)
+
+
+class FunctionQuestion(Question):
+    """A subclass gives `signature`, `fields` and `test`. It is worth one point, unless it says otherwise."""
+
+    title, runs_code = "code", True
+    languages: Sequence[str] = DEFAULT_LANGUAGES
+    usual_seconds: ClassVar[float] = 5.0
+
+    signature: Signature
+
+    @abstractmethod
+    def test(self, function: SandboxedFunction, grader: Grader) -> Iterable[CheckOutcome] | None:
+        """Raises CodeFailed at the first failure. A kind with several checks yields each one's outcome."""
+
+    def solutions(self) -> Mapping[str, str]:
+        """A right answer in each language that has one, for `crossvet check`."""
+        return {}
+
+    def accepts(self, language: str) -> bool:
+        return language in LANGUAGES
+
+    def trials(self) -> Iterator[Trial]:
+        yield from (
+            Trial("solution", name, code) for name, code in self.solutions().items() if name in LANGUAGES
+        )
+        yield self._returning(None, "an empty function")
+
+    def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
+        grade = self._grade(answer, LANGUAGES[answer.language], grader)
+        has_no_function = grade.cause in ("no_code", "no_function", "syntax_error")
+        was_cut = (
+            answer.finish == "length"
+            and grade.cause
+            and (has_no_function or _ends_in_its_code(answer.answer, grade.code))
+        )
+        return replace(grade, cause="truncated") if was_cut else grade
+
+    def _grade(self, answer: AnswerRow, language: Language, grader: Grader) -> Grade:
+        # Asked first, or a machine without the interpreter would score the blank answers and no others.
+        program = self._runner(language)
+        if not answer.answer.strip():
+            return self._scored("", [CheckOutcome(None, 0, "no_code")], "NO_CODE")
+        if (solution := self._solution(answer, language, grader.stopcomment)) is None:
+            return self._scored("", [CheckOutcome(None, 0, "no_function")], "NO_FUNCTION")
+        code, function = solution.code, solution.function
+        if function is None:
+            return self._scored(code, [CheckOutcome("the function does not parse", 0, "syntax_error")])
+
+        def run() -> str:
+            """As JSON text, of which 100,000 take little room."""
+            outcomes: list[CheckOutcome] = []
+            seconds = grader.timeout or self.usual_seconds
+            with closing(SandboxedFunction(grader.sandbox, program, code, function, seconds)) as sandboxed:
+                try:
+                    outcomes += self.test(sandboxed, grader) or ()  # it keeps those before a failure
+                except CodeFailed as failure:
+                    outcomes.append(CheckOutcome(shown(str(failure)), 0, failure.cause))
+            return json.dumps([[each.got, each.points, each.cause] for each in outcomes or [PASSED]])
+
+        key = hashlib.blake2b(json.dumps([language.name, function.name, code]).encode(), digest_size=16)
+        return self._scored(
+            code, [CheckOutcome(*each) for each in json.loads(grader.once(self, key.digest(), run))]
+        )
+
+    def _runner(self, language: Language) -> Program:
+        return language.runner()
+
+    def _solution(self, answer: AnswerRow, language: Language, stopcomment: bool) -> Solution | None:
+        text = without_reasoning(answer.answer, answer.starts_in_reasoning)
+        text = up_to_comment(text, language) if stopcomment else text
+        return extract(text, language, self.signature, answer.finish == "length")
+
+    def _checks(self) -> list[tuple[dict[str, Any], int]]:
+        """Each check as a row shows it, and its weight."""
+        return [({"assert": "all its tests pass", "eq": True}, 1)]
+
+    def _scored(self, code: str, outcomes: list[CheckOutcome], failure: Status = "FAIL") -> Grade:
+        """The last outcome stands for any checks that were not reached."""
+        checks = self._checks()
+        outcomes = outcomes[-len(checks) :] + outcomes[-1:] * (len(checks) - len(outcomes))
+        results = [
+            {**check, "got": each.got, "status": each.points}
+            for (check, _), each in zip(checks, outcomes, strict=True)
+        ]
+        passed, total = sum(each.points for each in outcomes), sum(weight for _, weight in checks)
+        if passed == total and failure == "FAIL":
+            return Grade("PASS", None, code, results, passed, total)
+        # The first failure, but a wrong name matters less than what the function did.
+        causes = (each.cause for each in outcomes if each.cause not in (None, "wrong_signature"))
+        return Grade(failure, next(causes, "wrong_signature"), code, results, passed, total)
+
+    def _returning(self, value: object, description: str) -> Trial:
+        """Every language meets the same tests, so one will do."""
+        language, function = (
+            LANGUAGES[self.languages[0]],
+            Function(self.signature.name, self.signature.parameters),
+        )
+        return Trial("trivial", language.name, language.returning(function, value), description)
+
+
+def _ends_in_its_code(answer: str, code: str) -> bool:
+    """A function that was cut off may still parse."""
+    last_line = code.rstrip().rpartition("\n")[2]
+    return last_line[:1].isspace() and answer.rstrip().endswith(last_line.strip())

@@ -1,0 +1,83 @@
+"""The question itself: its keys in a file, its grading, and its trials."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from crossvet.languages.calling import SandboxedFunction
+from crossvet.languages.language import Signature
+from crossvet.questions.function import FunctionQuestion
+from crossvet.questions.function_checks.check import Check
+from crossvet.questions.function_checks.checker import Checker
+from crossvet.questions.function_checks.mutants import mutants
+from crossvet.questions.grade import CheckOutcome, shown
+from crossvet.questions.question import Grader, Trial
+from crossvet.records.rows import GradedRow, language_name
+
+_MUTANTS, _CONSTANTS = 12, 4
+_ROW_FIELDS = {*GradedRow.model_fields, "prompt", "Answer"}
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, defer_build=True)
+
+    Signature: str
+    Input: str
+    Output: str
+    Fact: str | None = None
+    Description: str | None = None
+    Checks: dict[str, Check] = Field(min_length=1)
+    Solution: dict[Annotated[str, AfterValidator(language_name)], str] = {}
+
+
+@dataclass(frozen=True)
+class FunctionChecks(FunctionQuestion):
+    name: str
+    signature: Signature
+    fields: Mapping[str, str]
+    checks: tuple[Check, ...]
+    solution_by_language: Mapping[str, str]
+
+    @classmethod
+    def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "FunctionChecks":
+        keys = _Entry.model_validate(entry)
+        if (signature := Signature.parse(keys.Signature)) is None:
+            raise ValueError("'Signature' is not of the form name(a, b). Add the brackets.")
+        fields = {key: str(value) for key, value in keys if isinstance(value, str | int | float)}
+        for key in keys.model_extra or {}:
+            if key.capitalize() in _Entry.model_fields:
+                raise ValueError(f"unknown key '{key}'. Did you mean '{key.capitalize()}'?")
+        if taken := sorted(fields.keys() & _ROW_FIELDS):
+            raise ValueError(f"crossvet uses the field '{taken[0]}' itself. Rename it.")
+        return cls(name, signature, fields, tuple(keys.Checks.values()), keys.Solution)
+
+    def test(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
+        function.compile()  # a check need not make a call
+        for outcome in map(Checker(function).run, self.checks):
+            yield outcome
+            if outcome.cause and grader.fail_fast:
+                break
+
+    def solutions(self) -> Mapping[str, str]:
+        return self.solution_by_language
+
+    def trials(self) -> Iterator[Trial]:
+        for trial in super().trials():
+            yield replace(trial, is_quick=trial.kind != "solution")
+            for mutant, change in mutants(trial.answer, _MUTANTS) if trial.kind == "solution" else ():
+                yield Trial("mutant", trial.language, mutant, f"{trial.language} {change}", is_quick=True)
+        called = (each for each in self.checks if "f.call" in each.expression and self.signature.parameters)
+        values = {json.dumps(value): value for each in called for value in each.eq_any or [each.eq]}
+        for text, value in list(values.items())[:_CONSTANTS]:
+            yield replace(
+                self._returning(value, f"a function that always returns {text[:60]}"), is_quick=True
+            )
+
+    def _checks(self) -> list[tuple[dict[str, Any], int]]:
+        return [
+            ({"assert": each.expression, **{k: shown(v) for k, v in each.expectation.items()}}, each.weight)
+            for each in self.checks
+        ]

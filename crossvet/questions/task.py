@@ -1,0 +1,111 @@
+"""What the kinds of the HumanEval family share: one language, and a prompt that the answer may continue."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
+
+from crossvet.extensions import LANGUAGES
+from crossvet.files import StrPath
+from crossvet.languages.extraction import Solution, extract
+from crossvet.languages.language import Function, Language, Signature
+from crossvet.languages.markup import up_to_comment, without_reasoning
+from crossvet.questions.function import FunctionQuestion
+from crossvet.records.rows import AnswerRow, task_language
+
+_TEMPLATES = {
+    "chat": "humaneval-chat",
+    "completion": "humaneval-completion",
+    "completion-input": "humaneval-completion",
+}
+_PARAMETERS = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
+
+
+class TaskEntry(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    task_id: str
+    prompt: str
+    entry_point: str
+    canonical_solution: str
+    test: str | None = None
+    base_input: Any = None
+    plus_input: Any = None
+    atol: FiniteFloat = 0.0
+
+    @field_validator("base_input", "plus_input")
+    @classmethod
+    def _holds_lists_of_arguments(cls, cases: object) -> object:
+        """Pydantic's own check would copy them all."""
+        if cases not in (None, {}) and not (isinstance(cases, list) and set(map(type, cases)) <= {list}):
+            raise ValueError("expected a list that holds a list of arguments for each call")
+        return cases
+
+
+@dataclass(eq=False)
+class Task(FunctionQuestion):
+    title = "a task"
+
+    entry: TaskEntry
+
+    def __post_init__(self) -> None:
+        self.name, self.prompt = self.entry.task_id, self.entry.prompt
+        self.language = task_language(self.name)
+        self.languages = (self.language,)
+        self.solution = self.prompt + self.entry.canonical_solution
+
+        declaration, name = LANGUAGES[self.language].declaration, self.entry.entry_point
+        if name not in self.solution:  # HumanEvalPack misspells one entry_point
+            name = [name, *declaration.findall(self.prompt)][-1]
+        own = next((each for each in declaration.finditer(self.solution) if each[1] == name), None)
+        parameters = _PARAMETERS.search(self.solution, own.end()) if own else None
+        self.signature = (parameters and Signature.parse(name + parameters[0])) or Signature(name, ())
+        self.helpers = self.prompt[: own.start()] if own and own.start() < len(self.prompt) else ""
+        """The prompt's code before the function, which tests and answers may use."""
+        # A row's own `prompt` is what the model is sent. Templates see this one under that name.
+        self.fields = {"task_id": self.name, "entry_point": name, "task_prompt": self.prompt}
+
+    @classmethod
+    def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "Task":
+        return cls(TaskEntry.model_validate({**entry, "task_id": name}))
+
+    def template(self, asked: StrPath | None) -> StrPath:
+        return _TEMPLATES.get(os.fspath(asked or "chat"), asked or "chat")
+
+    def accepts(self, language: str) -> bool:
+        return language == self.language
+
+    def solutions(self) -> Mapping[str, str]:
+        return {self.language: self.solution}
+
+    def _solution(self, answer: AnswerRow, language: Language, stopcomment: bool) -> Solution | None:
+        def trimmed(text: str, after: str = "") -> str:
+            """The text that goes on from `after`. Comments in the prompt end nothing."""
+            return up_to_comment(after + text, language, len(after)) if stopcomment else after + text
+
+        def read(text: str) -> Solution | None:
+            return extract(text, language, self.signature, answer.finish == "length", self.helpers)
+
+        # Samples are run as they are, so that published counts reproduce.
+        if answer.answer_kind != "answer":
+            code = trimmed(answer.answer, self.prompt if answer.answer_kind == "completion" else "")
+            return Solution(code, Function(self.signature.name, self.signature.parameters))
+
+        text = without_reasoning(answer.answer, answer.starts_in_reasoning)
+        if opening := self._prompt_it_continues(answer):
+            return read(trimmed(text, opening))
+        solution = read(trimmed(text))
+        if solution is None and text.lstrip("\r\n")[:1].isspace():  # a body without its first line
+            body = read(trimmed(text, self.prompt))
+            return body if body and body.function and not body.function.is_stub else None
+        return solution
+
+    def _prompt_it_continues(self, answer: AnswerRow) -> str | None:
+        """The prompt as the model last saw it, if it was sent as an unfinished program."""
+        sent = answer.text_fields.get("prompt", "")
+        if answer.raw_answer is not None or not sent.rstrip().endswith(self.prompt.strip()):
+            return None
+        return self.prompt.rstrip() + sent[len(sent.rstrip()) :]
