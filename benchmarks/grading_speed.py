@@ -1,4 +1,4 @@
-"""How fast `evaluate` is with the jail on, as ratios within one run. See docs/benchmarks.md."""
+"""How fast `evaluate` is with the sandbox on, as ratios within one run. See docs/benchmarks.md."""
 
 import argparse
 import itertools

@@ -29,23 +29,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "CrossvetError",
-    "InputError",
-    "Observer",
-    "Params",
-    "Target",
-    "check",
-    "compare",
-    "diff",
-    "evaluate",
-    "interview",
-    "load_params",
-    "prepare",
-    "probe",
-    "regressions",
-    "render",
-    "run",
-]
+    "CrossvetError", "InputError", "Observer", "Params", "Target", "check", "compare", "diff", "evaluate",
+    "interview", "load_params", "prepare", "probe", "regressions", "render", "run",
+]  # fmt: skip
 
 # Imported on first use: `--help` must be quick, and the sandbox imports this package without its
 # dependencies.

@@ -1,7 +1,13 @@
-"""Errors for the user, which say where, why and what to do next, and the phrases that messages share."""
+"""Errors for the user, which say where, why and what to do next, and what all messages share."""
 
+import logging
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+log = logging.getLogger("crossvet")
+"""For code that has no observer. Its notes and warnings are passed on to one."""
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class CrossvetError(Exception):
@@ -34,3 +40,8 @@ def first_line(error: BaseException) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def printable(text: object) -> str:
+    """So that no text acts on a terminal, control characters but tab and newline become visible escapes."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))

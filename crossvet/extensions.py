@@ -1,6 +1,5 @@
 """Finds plugins. There is an entry-point group for each extension point, and the bundled ones use it too."""
 
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -8,7 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from crossvet.errors import CrossvetError, InputError, first_line, suggest
+from crossvet.errors import CrossvetError, InputError, first_line, log, suggest
 
 if TYPE_CHECKING:
     from crossvet.engine.protocol import Runtime
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 Plugin = TypeVar("Plugin")
 
-_log = logging.getLogger("crossvet")
 _installed = cache(entry_points)
 
 
@@ -52,7 +50,7 @@ class Registry(Mapping[str, Plugin]):
         if name not in self._loaded:
             entry = self.entries[name]
             if other := self._replaced.get(name):
-                _log.warning("The %s '%s' is %s, in place of %s.", self._noun, name, entry.value, other.value)
+                log.warning("The %s '%s' is %s, in place of %s.", self._noun, name, entry.value, other.value)
             with self.blamed(name, "failed to load", "Reinstall or remove its package."):
                 self._loaded[name] = entry.load() if self._gives_classes else entry.load()()
         plugin: Plugin = self._loaded[name]

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from crossvet.errors import log
+
 
 class Observer:
     """Ignores everything but warnings. Subclass it to show progress. Any thread may call it."""
@@ -26,6 +28,22 @@ class Observer:
 
     def text(self, piece: str) -> None:
         """The next piece of a streamed interview."""
+
+
+class Forwarder(Observer):
+    """Sends each note, warning and piece of text on to an observer somewhere else."""
+
+    def forward(self, method: str, message: str) -> None:
+        raise NotImplementedError
+
+    def warn(self, message: str) -> None:
+        self.forward("warn", message)
+
+    def note(self, message: str) -> None:
+        self.forward("note", message)
+
+    def text(self, piece: str) -> None:
+        self.forward("text", piece)
 
 
 class WarningsOnly(Observer):
@@ -50,21 +68,28 @@ class _Relay(logging.Handler):
 
 def relay_logs(observer: Observer) -> None:
     """Adapters have no observer, so they log. For a process of crossvet's own, not for a caller's."""
-    logger = logging.getLogger("crossvet")
-    logger.handlers, logger.propagate = [_Relay(observer)], False
-    logger.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_Relay(observer)], False
+    log.setLevel(logging.INFO)
     logging.getLogger("stamina").setLevel(logging.ERROR)
 
 
 @contextmanager
 def logs_relayed(observer: Observer) -> Iterator[None]:
     """The same for one call in a caller's process, whose own logging is left as it was."""
-    logger = logging.getLogger("crossvet")
-    handlers, level = logger.handlers, logger.level
-    logger.handlers = [*(each for each in handlers if not isinstance(each, _Relay)), _Relay(observer)]
-    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    handlers, level = log.handlers, log.level
+    log.handlers = [*(each for each in handlers if not isinstance(each, _Relay)), _Relay(observer)]
+    log.setLevel(min(log.getEffectiveLevel(), logging.INFO))
     try:
         yield
     finally:
-        logger.handlers = handlers
-        logger.setLevel(level)
+        log.handlers = handlers
+        log.setLevel(level)
+
+
+@contextmanager
+def progress(observer: Observer, label: str, total: int) -> Iterator[None]:
+    observer.begin(label, total)
+    try:
+        yield
+    finally:
+        observer.end()

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from crossvet.errors import CrossvetError, InputError, first_line
-from crossvet.stages.compare.report.text import printable
+from crossvet.errors import CrossvetError, InputError, first_line, printable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,4 +1,4 @@
-"""`crossvet compare`."""
+"""`crossvet compare` and `crossvet diff`."""
 
 import shutil
 import sys
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crossvet.cli.base import debug_option, options, tell
+from crossvet.cli.base import format_option, options, say_json, tell
 from crossvet.cli.console import ConsoleObserver, show
 from crossvet.errors import InputError
 
@@ -67,7 +67,7 @@ gate_options = options(
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@click.option("--baseline", type=Path, metavar="FILE", help="The run to hold the others to.")
+@click.option("--baseline", type=Path, metavar="FILE", help="The run to compare the others with.")
 @gate_options
 @click.option("--output", type=Path, metavar="FILE", help="Write here.  [default: stdout]")
 @click.option(
@@ -76,7 +76,6 @@ gate_options = options(
     type=click.Choice(list(_BY_SUFFIX.values())),
     help="[default: by the output's suffix, or table]",
 )
-@debug_option
 def compare(
     files: tuple[str, ...],
     baseline: Path | None,
@@ -109,3 +108,28 @@ def compare(
         )
     if not judge_comparison(comparison, fail_on_regression, max_drop):
         click.get_current_context().exit(1)
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "--replay", is_flag=True, help="Load the model, and ask it about each token where they diverge."
+)
+@click.option(
+    "--model_name", "--model", "model", metavar="MODEL", help="For --replay.  [default: the runs' own]"
+)
+@click.option("--runtime", default="transformers", metavar="NAME", help="For --replay, in float32.")
+@format_option
+def diff(a: str, b: str, replay: bool, model: str | None, runtime: str, output_format: str) -> None:
+    """Explain why the runs in files A and B differ."""
+    from crossvet.stages.compare.diff.diff import diff
+    from crossvet.stages.compare.report.terminal_results import diff_view
+
+    if model and not replay:
+        raise click.UsageError("--model is for --replay. Give both, or neither.")
+    result = diff(a, b, replay=replay, model=model, runtime=runtime, observer=ConsoleObserver())
+    if output_format == "json":
+        say_json(result.to_json())
+    else:
+        show(diff_view(result))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from crossvet.cli.base import tell
+from crossvet.errors import printable
 from crossvet.observer import Observer, relay_logs
-from crossvet.stages.compare.report.text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

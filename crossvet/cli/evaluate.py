@@ -8,7 +8,6 @@ import click
 
 from crossvet.cli.base import (
     comma_list,
-    debug_option,
     file_or_folder,
     format_option,
     options,
@@ -94,7 +93,6 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
 @click.option("--export", metavar="FILE", help="Also write the code as a sample file for EvalPlus.")
 @click.option("--output", metavar="FILE", help="A folder, for several files.  [default: beside the input]")
 @format_option
-@debug_option
 def evaluate(
     inputs: str | None,
     pattern: str | None,

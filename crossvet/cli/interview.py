@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crossvet.cli.base import debug_option, file_or_folder, format_option, say, say_json, tell
+from crossvet.cli.base import file_or_folder, format_option, say, say_json, tell
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.model_flags import interview_options, plan_keys
 from crossvet.cli.prepare import prepare_options
@@ -38,7 +38,6 @@ def _saved_line(result: "Interviewed") -> str:
 @prepare_options
 @click.option("--output", metavar="FILE", help="A folder, for several files.  [default: beside the input]")
 @format_option
-@debug_option
 def interview(output: str | None, output_format: str, **flags: Any) -> None:
     """Put prompts to a model, and save each answer as it comes.
 

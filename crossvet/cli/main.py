@@ -4,21 +4,19 @@ import click
 
 from crossvet import __version__
 from crossvet.cli.base import Group, debug_option
-from crossvet.cli.check import check
-from crossvet.cli.compare import compare
-from crossvet.cli.diff import diff
-from crossvet.cli.doctor import doctor
+from crossvet.cli.compare import compare, diff
 from crossvet.cli.evaluate import evaluate
 from crossvet.cli.interview import interview
-from crossvet.cli.params import params
 from crossvet.cli.prepare import prepare
-from crossvet.cli.probe import probe
 from crossvet.cli.run import run
+from crossvet.cli.tools import check, doctor, params, probe
+
+_COMMANDS = (run, prepare, interview, evaluate, compare, diff, params, probe, check, doctor)
 
 
 @click.group(
     cls=Group,
-    commands=[run, prepare, interview, evaluate, compare, diff, params, probe, check, doctor],
+    commands=[debug_option(command) for command in _COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="crossvet")

@@ -6,7 +6,6 @@ import click
 
 from crossvet.cli.base import (
     comma_list,
-    debug_option,
     file_or_folder,
     format_option,
     options,
@@ -32,7 +31,6 @@ prepare_options = options(
 @prepare_options
 @click.option("--output", metavar="FILE", help="A folder, for several suites.  [default: in results/]")
 @format_option
-@debug_option
 def prepare(
     suite: str | None, language: str | None, output: str | None, output_format: str, **flags: Any
 ) -> None:

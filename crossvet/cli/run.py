@@ -1,5 +1,6 @@
 """`crossvet run`."""
 
+import inspect
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crossvet.cli.base import debug_option, format_option, say, say_json, tell, tell_traceback
+from crossvet.cli.base import format_option, say, say_json, tell, tell_traceback
 from crossvet.cli.compare import gate_options, judge_comparison, show_comparison
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import grading_options, tell_problems
@@ -18,19 +19,6 @@ from crossvet.errors import InputError, counted
 if TYPE_CHECKING:
     from crossvet.plans.run import Ran
 
-_PASSED_ON = (
-    "output",
-    "ray",
-    "dry_run",
-    "fresh",
-    "stream",
-    "parallel",
-    "timeout",
-    "stopcomment",
-    "rerun",
-    "unsafe_no_sandbox",
-)
-
 
 @click.command()
 @click.argument("plan", required=False)
@@ -39,17 +27,16 @@ _PASSED_ON = (
 @interview_options
 @prepare_options
 @grading_options
-@click.option("--baseline", metavar="FILE", help="A graded run to hold the cells to.")
+@click.option("--baseline", metavar="FILE", help="A graded run to compare the cells with.")
 @gate_options
 @click.option("--output", type=Path, default="results", metavar="FOLDER", help="Where the files go.")
 @format_option
-@debug_option
 def run(
     plan: str | None, output_format: str, fail_on_regression: bool, max_drop: float | None, **flags: Any
 ) -> None:
     """Prepare, interview, evaluate and compare each cell of a PLAN, skipping what is done.
 
-    Flags beat the plan. --model, --runtime, and --quant or --dtype take comma lists.
+    Flags override the plan. --model, --runtime, and --quant or --dtype take comma lists.
     """
     from crossvet.plans.plan import LoadedPlan
     from crossvet.plans.run import run
@@ -60,7 +47,9 @@ def run(
         raise click.UsageError(
             "A gate needs a run to compare with. Give --baseline FILE, or the plan a baseline."
         )
-    passed_on = {name: flags[name] for name in _PASSED_ON}
+    passed_on = {
+        name: flags[name] for name in flags.keys() & inspect.signature(run).parameters.keys() - {"overrides"}
+    }
     # Ray reports the loss of a node on stdout, which is for results.
     with redirect_stdout(sys.stderr if flags["ray"] else sys.stdout):
         ran = run(plan or {}, overrides=overrides, observer=observer, **passed_on)

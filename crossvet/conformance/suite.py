@@ -1,9 +1,9 @@
-"""Holds a runtime to its own ledger: whatever it calls native or emulated must be exact."""
+"""Tests a runtime against its own ledger: whatever it calls native or emulated must be exact."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, ClassVar
@@ -82,7 +82,7 @@ class Conformance:
     """Subclass it as `TestSomething` and name the runtime. Override `target` to convert or serve the model.
 
     A test of a key that the ledger calls unsupported checks the refusal. One of an approximated key checks
-    that it runs.
+    that it runs. Both are then reported as skipped, since nothing was compared with the reference.
     """
 
     runtime: ClassVar[str]
@@ -121,10 +121,8 @@ class Conformance:
 
     def test_an_engine_with_tested_versions_reports_its_own(self, subject: "Subject") -> None:
         (row,) = subject.exact_answers(["def"], load_params({"max_new_tokens": 1}))
-        tested, reported = (
-            Abilities.of(find_runtime(self.runtime)).tested_versions,
-            row.run.versions if row.run else {},
-        )
+        tested = Abilities.of(find_runtime(self.runtime)).tested_versions
+        reported = row.run.versions if row.run else {}
         assert not tested or any(re.search(r"\d", reported.get(name, "")) for name in tested)
 
     @pytest.mark.parametrize("keys", GREEDY, ids=str)
@@ -132,22 +130,21 @@ class Conformance:
         self, subject: "Subject", reference: Reference, keys: Keys
     ) -> None:
         params = load_params({"max_new_tokens": 40, **keys})
-        if rows := subject.exact_answers(PROMPTS, params):
-            _assert_same(rows, [reference.greedy(prompt, params) for prompt in PROMPTS], reference, params)
+        rows = subject.exact_answers(PROMPTS, params)
+        _assert_same(rows, [reference.greedy(prompt, params) for prompt in PROMPTS], reference, params)
 
     @pytest.mark.parametrize("keys", BEAMS, ids=str)
     def test_beams_in_a_mixed_batch(self, subject: "Subject", reference: Reference, keys: Keys) -> None:
         params = load_params({"max_new_tokens": 16, **keys})
-        if rows := subject.exact_answers(PROMPTS, params):
-            _assert_same(
-                rows, [beam for each in PROMPTS for beam in reference.beams(each, params)], reference, params
-            )
+        rows = subject.exact_answers(PROMPTS, params)
+        _assert_same(
+            rows, [beam for each in PROMPTS for beam in reference.beams(each, params)], reference, params
+        )
 
     @pytest.mark.parametrize("keys", SAMPLING, ids=str)
     def test_first_token_frequencies(self, subject: "Subject", reference: Reference, keys: Keys) -> None:
         params, prompt = load_params({"max_new_tokens": 1, **keys}), TEXT[:90]
-        if not (rows := subject.exact_answers([prompt], params, self.draws)):
-            return
+        rows = subject.exact_answers([prompt], params, self.draws)
 
         def label(text: str) -> str:
             return "" if text in reference.tokenizer.all_special_tokens else text  # endpoints leave them out
@@ -169,28 +166,25 @@ class Conformance:
         claim = subject.ledger(sampling).entries["seed"]
         if claim.status == "approximated":
             assert not any(row.error for row in subject.exact_answers(PROMPTS, sampling))
-        elif first := answers(7):
-            assert first == answers(7) != answers(8)
-            if "repeats alone" in claim.note:
-                assert first[:2] == answers(7, PROMPTS[:2])
+            pytest.skip("not compared: seed is approximated, and ran without an error")
+        assert (first := answers(7)) == answers(7) != answers(8)
+        if "repeats alone" in claim.note:
+            assert first[:2] == answers(7, PROMPTS[:2])
 
     def test_stops_span_tokens_and_match_the_output_only(
         self, subject: "Subject", reference: Reference
     ) -> None:
-        prompt, keys = PROMPTS[2], {"max_new_tokens": 40}
-        tokens = reference.greedy(prompt, load_params(keys))
-        whole, before = reference.tokenizer.decode(tokens), reference.tokenizer.decode(tokens[:3])
-        stop = reference.tokenizer.decode(tokens[3:6])
-        for stops in ({"stop": ["lazy fox", stop]}, {"stop_seqs": [tokens[3:6]]}):
-            for row in subject.exact_answers([prompt], load_params(keys | stops)):
-                assert (row.answer, row.finish) == (before, "stop") != (whole, "length")
+        _assert_stops(subject, reference, lambda ids: {"stop": ["lazy fox", reference.tokenizer.decode(ids)]})
+
+    def test_stops_given_as_tokens(self, subject: "Subject", reference: Reference) -> None:
+        _assert_stops(subject, reference, lambda ids: {"stop_seqs": [ids]})
 
     def test_chat_template_variables(self, subject: "Subject", reference: Reference) -> None:
         params = load_params({"max_new_tokens": 8, "chat_template_kwargs": {"opening": " def"}})
-        if rows := subject.exact_answers(PROMPTS[3:4], params):
-            _assert_same(
-                rows, [reference.greedy("user: write it down</s>assistant: def", params)], reference, params
-            )
+        rows = subject.exact_answers(PROMPTS[3:4], params)
+        _assert_same(
+            rows, [reference.greedy("user: write it down</s>assistant: def", params)], reference, params
+        )
 
     def test_a_prompt_past_the_context_is_an_error_and_loses_no_other(self, subject: "Subject") -> None:
         long, short = subject.exact_answers([TEXT * 12, "def"], load_params({"max_new_tokens": 4}))
@@ -206,7 +200,7 @@ class Conformance:
         if not Abilities.of(find_runtime(self.runtime)).can_score:
             with pytest.raises(InputError, match="cannot score"):
                 subject.scores(questions)
-            return
+            pytest.skip("not compared: it cannot score, and refused to")
         for row, choices in zip(subject.scores(questions), questions, strict=True):
             assert row.loglikelihoods == pytest.approx(list(map(reference.loglikelihood, choices)), abs=0.01)
 
@@ -222,25 +216,39 @@ class Subject:
     def ledger(self, params: Params) -> Ledger:
         return Ledger.build(params, self._runtime.translate(params, self._target))
 
+    def inexact_keys(self, params: Params) -> list[str]:
+        ledger = self.ledger(params)
+        # Any seed draws from the same distribution.
+        return [
+            *ledger.having("unsupported"),
+            *(key for key in ledger.having("approximated") if key != "seed"),
+        ]
+
     def exact_answers(
         self, prompts: Sequence[Prompt], params: Params, iterations: int = 1
     ) -> list[AnswerRow]:
-        """Empty if the ledger does not promise exact ones."""
-        ledger = self.ledger(params)
-        if refused := ledger.having("unsupported"):
+        """Skips the test if the ledger does not promise exact ones, once what it does say has held."""
+        if refused := self.ledger(params).having("unsupported"):
             with pytest.raises(InputError, match=next(iter(refused))):
                 self._interviewer.answer(prompts, params)
-        elif ledger.having("approximated").keys() - {"seed"}:  # any seed draws from the same distribution
+            pytest.skip(f"not compared: {', '.join(refused)} is unsupported, and was refused")
+        if inexact := self.inexact_keys(params):
             assert not any(row.error for row in self._interviewer.answer(prompts, params))
-        else:
-            return self._interviewer.answer(prompts, params, iterations)
-        return []
+            pytest.skip(f"not compared: {', '.join(inexact)} is approximated, and ran without an error")
+        return self._interviewer.answer(prompts, params, iterations)
 
     def scores(self, questions: Sequence[Sequence[Choice]]) -> list[AnswerRow]:
         return self._interviewer.score(questions)
 
     def close(self) -> None:
         self._interviewer.close()
+
+
+def _assert_stops(subject: Subject, reference: Reference, stop_at: Callable[[list[int]], Keys]) -> None:
+    keys = {"max_new_tokens": 40}
+    tokens = reference.greedy(PROMPTS[2], load_params(keys))
+    (row,) = subject.exact_answers([PROMPTS[2]], load_params({**keys, **stop_at(tokens[3:6])}))
+    assert (row.answer, row.finish) == (reference.tokenizer.decode(tokens[:3]), "stop")
 
 
 def _assert_same(
@@ -254,10 +262,8 @@ def _assert_same(
         if cuts := [whole.index(stop) for stop in params.stop if stop in whole]:
             assert (row.answer, row.finish) == (whole[: min(cuts)], "stop")
         else:
-            assert (row.answer, row.finish) == (
-                whole,
-                "length" if len(tokens) == params.max_new_tokens else "eos",
-            )
+            finish = "length" if len(tokens) == params.max_new_tokens else "eos"
+            assert (row.answer, row.finish) == (whole, finish)
 
 
 def _chi_squared(drawn: Counter[str], expected: Counter[str]) -> tuple[float, float]:

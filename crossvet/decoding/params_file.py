@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from crossvet.decoding.generation_config import decoding_keys, is_generation_config
-from crossvet.decoding.modelfile import is_modelfile, modelfile_keys
+from crossvet.decoding.foreign_files import decoding_keys, is_generation_config, is_modelfile, modelfile_keys
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.errors import InputError, suggest
 from crossvet.files import StrPath, find_file, invalid, parse_json, plain_name, read_text

@@ -1,6 +1,5 @@
 """Two ways to keep an engine busy: fixed batches, and requests in flight side by side."""
 
-import logging
 import queue
 import re
 import threading
@@ -10,6 +9,7 @@ from itertools import islice
 from typing import TypeVar
 
 from crossvet.engine.protocol import Completion, Continuation, Request
+from crossvet.errors import log
 from crossvet.records.rows import Failure
 
 Item = TypeVar("Item")
@@ -18,7 +18,6 @@ DEFAULT_BATCH_SIZE = 32
 WINDOW = 4096
 """The most requests that an engine is given at once, which bounds the memory that they take."""
 
-_log = logging.getLogger("crossvet")
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|(can't|cannot|failed to|unable to) allocate|bad_alloc|ALLOC_FAILED", re.IGNORECASE
 )
@@ -90,7 +89,7 @@ def in_batches(
                 request.watcher.restart()
             if len(batch) > 1:
                 limit.overflowed(len(batch))
-                _log.info("The device is full. Going on with %d prompts at a time.", limit.size)
+                log.info("The device is full. Going on with %d prompts at a time.", limit.size)
             else:
                 message = (
                     "The device is too small for this prompt alone. Lower max_new_tokens, or use --quant."

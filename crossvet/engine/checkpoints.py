@@ -1,18 +1,25 @@
-"""Checks that a checkpoint holds its model's weights. Engines fill a gap with random ones, and go on."""
+"""Checks that a model loaded whole and as asked. Engines fill a gap with random weights, and go on."""
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from crossvet.engine.hub import ModelFiles
-from crossvet.errors import InputError, counted
+from crossvet.errors import InputError, counted, log
 
 # No image or sound is ever sent, and no token is drafted, so these parts never run.
 _UNUSED_PART = re.compile(r"(^|[._])(vision|visual|audio|multi_modal|mm|mtp)[._]")
 _SAVE_AGAIN = "Save the whole model again with save_pretrained, or correct its config.json."
-
-_log = logging.getLogger("crossvet")
+# A warning is passed on unless it is known to change no answer. crossvet checks the load report itself,
+# and takes no sampling defaults from a model.
+_HARMLESS = re.compile(
+    r"deprecat|LOAD REPORT|generation flags|generation.?config|fast path|slower|fall(s|ing) back to (its )?"
+    r"(reference|torch|PyTorch)|PyTorch was not found|legacy behaviou?r|will NOT tie them|meta device",
+    re.IGNORECASE,
+)
+_LONGEST = 400
 
 
 def text_model_class(files: ModelFiles) -> Any:
@@ -37,7 +44,7 @@ def check_loaded(model: str, report: Mapping[str, Any]) -> None:
         instead = f" It has {_some(unused)} that the model does not know." if unused else ""
         raise InputError(f"{model} lacks {_some(missing)}, which would be random.{instead} {_SAVE_AGAIN}")
     if unused:
-        _log.warning("%s has %s that its config.json leaves unused.", model, _some(unused))
+        log.warning("%s has %s that its config.json leaves unused.", model, _some(unused))
 
 
 def check_adapter(adapter: str, missing: Iterable[str], unused: Iterable[str]) -> None:
@@ -77,7 +84,7 @@ def check_size(files: ModelFiles) -> None:
             name: each for shard in shards for name, each in load_state_dict(str(shard), "meta").items()
         }
     except Exception:  # the engine's own error, if it has one, says more
-        _log.debug("transformers could not check %s", files.name, exc_info=True)
+        log.debug("transformers could not check %s", files.name, exc_info=True)
         return
     needed = dict(model.named_parameters())
     has, needs = (sum(each[name].numel() for name in _for_text(each)) for each in (stored, needed))
@@ -93,3 +100,28 @@ def _for_text(names: Iterable[str]) -> list[str]:
 
 def _some(names: Collection[str]) -> str:
     return f"{counted(len(names), 'weight')} ({min(names)}{' and others' * (len(names) > 1)})"
+
+
+class _Relay(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        message = " ".join(record.getMessage().split())
+        if not _HARMLESS.search(message):
+            log.warning("transformers says: %s", message[:_LONGEST])
+
+
+@contextmanager
+def transformers_warnings() -> Iterator[None]:
+    from transformers.utils.logging import get_logger
+
+    logger = get_logger()
+    level, handlers = logger.level, logger.handlers
+    if logger.isEnabledFor(logging.INFO):  # the user has asked for all of its log
+        yield
+        return
+    logger.setLevel(logging.WARNING)
+    logger.handlers = [_Relay()]
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.handlers = handlers

@@ -1,7 +1,6 @@
 """Talks to a server: retries, the errors that end a run, and keeping the key out of every message."""
 
 import json
-import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +14,7 @@ import stamina
 
 from crossvet.engine.pacing import LONGEST_WAIT, Deadlines, RateLimit
 from crossvet.engine.server_errors import Complaint, RequestFailed
-from crossvet.errors import CrossvetError, InputError, first_line
+from crossvet.errors import CrossvetError, InputError, first_line, log
 from crossvet.files import limits
 from crossvet.files.secrets import public_address
 
@@ -34,8 +33,6 @@ _FATAL = {
 }
 # OpenRouter sends 403 for one prompt that was flagged, and 404 if no provider takes the request's fields.
 _ABOUT_THIS_REQUEST = re.compile(r"(?i)moderation|flagged|guardrail|request blocked|requested parameters")
-
-_log = logging.getLogger("crossvet")
 
 
 def parse_address(text: str) -> httpx.URL:
@@ -215,5 +212,5 @@ def _backoff(error: BaseException) -> bool | float:
     if not error.wait or error.wait > LONGEST_WAIT:
         return not error.wait
     if error.wait >= _NOTED_WAIT:
-        _log.info("Waiting %.3g s, as the server asks. %s", error.wait, error)
+        log.info("Waiting %.3g s, as the server asks. %s", error.wait, error)
     return error.wait

@@ -5,7 +5,6 @@ commit's tree, which a mirror may not serve, and offline it refuses a cache that
 """
 
 import glob
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from crossvet.engine.batching import is_out_of_memory
-from crossvet.errors import CrossvetError, InputError, first_line
+from crossvet.errors import CrossvetError, InputError, first_line, log
 from crossvet.files import digest, parse_json, read_text
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja", "*.py")
@@ -35,8 +34,6 @@ _TOO_LARGE = (
     "It does not fit in the device's memory. Use --quant or a 16-bit --dtype, spread it with --gpusplit, "
     "or free the device."
 )
-
-_log = logging.getLogger("crossvet")
 
 
 @dataclass(frozen=True)
@@ -141,7 +138,7 @@ def locate(model: str, revision: str | None = None) -> ModelFiles:
             raise
         if not constants.HF_HUB_OFFLINE:
             reason = first_line(error.__cause__ or error)
-            _log.info("The hub did not give %s (%s), so the cached copy is used.", model, reason)
+            log.info("The hub did not give %s (%s), so the cached copy is used.", model, reason)
         return cached
 
 

@@ -1,11 +1,12 @@
 """The timing of a server's requests: waiting out a rate limit together, and ending a reply that is late."""
 
-import logging
 import socket
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+from crossvet.errors import log
 
 LONGEST_WAIT = 300.0
 """The longest `Retry-After` that is obeyed."""
@@ -14,8 +15,6 @@ _PATIENCE = 150.0  # quotas are by the minute, so this outlasts two
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
 _SECONDS_BETWEEN_NOTES = 10.0
 _WATCH_SECONDS = 0.1
-
-_log = logging.getLogger("crossvet")
 
 
 class RateLimit:
@@ -44,7 +43,7 @@ class RateLimit:
                 seconds >= _SECONDS_BETWEEN_NOTES
                 or time.monotonic() - self._noted_at >= _SECONDS_BETWEEN_NOTES
             ):
-                _log.info("Waiting %.3g s for the server's rate limit. %s", seconds, reason)
+                log.info("Waiting %.3g s for the server's rate limit. %s", seconds, reason)
                 self._noted_at = time.monotonic()
             self._waited += seconds
             self._next_pause = min(2 * self._next_pause, _LONGEST_PAUSE)

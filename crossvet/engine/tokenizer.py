@@ -4,8 +4,8 @@ import copy
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from crossvet.engine.checkpoints import transformers_warnings
 from crossvet.engine.hub import ModelFiles, loading, locate
-from crossvet.engine.library_warnings import transformers_warnings
 from crossvet.engine.protocol import Target, Tokenizer
 from crossvet.engine.registry import require
 from crossvet.errors import InputError, first_line

@@ -1,11 +1,15 @@
-"""From JSON text to values."""
+"""JSON: parsing it with errors that name the place, checking what it holds, and its digest."""
 
 import gc
 import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+from pydantic import ValidationError
 
 from crossvet.errors import InputError
 from crossvet.files import limits
@@ -92,3 +96,29 @@ def _runs_off_the_end(error: json.JSONDecodeError) -> bool:
 def digest(value: object) -> str:
     """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def invalid(place: object, error: ValidationError) -> InputError:
+    """The first thing that pydantic found wrong, in the user's terms."""
+    problem = error.errors()[0]
+    key = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "missing":
+        return InputError(f"{place}: '{key}' is missing. Add it.")
+    if problem["type"] == "extra_forbidden":
+        return InputError(f"{place}: unknown key '{key}'. Correct or remove it.")
+    reason = (
+        "expected a mapping"
+        if problem["type"] == "model_type"
+        else problem["msg"].removeprefix("Value error, ")
+    )
+    subject = f"'{key}': " if key else ""
+    advice = "" if reason.endswith((".", "?")) else ". Correct it and try again."
+    return InputError(f"{place}: {subject}{reason[0].lower()}{reason[1:]}{advice}")
+
+
+@contextmanager
+def validating(place: object) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise invalid(place, error) from error

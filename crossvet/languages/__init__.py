@@ -1,1 +1,1 @@
-"""For each language: reading its code out of text, and running it inside the jail."""
+"""For each language: reading its code out of text, and running it inside the sandbox."""

@@ -1,4 +1,4 @@
-"""The jailed processes that grading talks to: an answer's, and the one that runs a suite's tests."""
+"""The sandboxed processes that grading talks to: an answer's, and the one that runs a suite's tests."""
 
 import threading
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from crossvet.languages.language import Function, Language
 from crossvet.languages.values import decode, encode
 from crossvet.records.rows import Cause
 from crossvet.sandbox.pool import Sandbox
-from crossvet.sandbox.process import JailedProcess
+from crossvet.sandbox.process import SandboxedProcess
 from crossvet.sandbox.program import Program, Stopped
 
 _RUNNERS_CAUSES: tuple[Cause, ...] = (
@@ -35,7 +35,7 @@ def forged() -> CodeFailed:
 
 
 class SandboxedFunction:
-    """An answer's function, in one jailed process for as long as that survives."""
+    """An answer's function, in one sandboxed process for as long as that survives."""
 
     def __init__(
         self, sandbox: Sandbox, program: Program, code: str, function: Function, timeout: float
@@ -44,9 +44,9 @@ class SandboxedFunction:
         self._sandbox, self._program = sandbox, program
         self._setup = {"code": code, "function": function.name}
         self.timeout = timeout
-        self._process: JailedProcess | None = None
+        self._process: SandboxedProcess | None = None
 
-    def compile(self) -> JailedProcess:
+    def compile(self) -> SandboxedProcess:
         """Raises CodeFailed if the language itself does not accept the code."""
         if self._process is None:
             self._process = self._sandbox.start(self._program)
@@ -95,7 +95,7 @@ class Testers(threading.local):
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._processes: dict[str, JailedProcess] = {}
+        self._processes: dict[str, SandboxedProcess] = {}
 
     def ask(self, language: Language, request: dict[str, Any]) -> dict[str, Any]:
         if language.name not in self._processes:

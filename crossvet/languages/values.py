@@ -1,7 +1,7 @@
-"""Values as tagged JSON, the only form in which they cross the jail's wall.
+"""Values as tagged JSON, the only form in which they cross the sandbox's wall.
 
 Decoding gives built-in types alone, so no method of an answer's object takes part in a verdict.
-The jail imports this module, so it uses nothing but the standard library.
+The sandbox imports this module, so it uses nothing but the standard library.
 """
 
 import math

@@ -14,13 +14,13 @@ from crossvet.observer import Observer
 from crossvet.plans.cells import Cell, WorkerSpec, ledgers_of
 from crossvet.plans.cluster_grading import check_a_worker, grade_on_cluster
 from crossvet.plans.cluster_models import Replicas
-from crossvet.stages.evaluate.graders import Graders
+from crossvet.plans.execution import Backend
 from crossvet.stages.interview.work import ModelWorker
 
 _FEWEST_FOR_A_REPLICA = 32  # a smaller share of the answers does not repay loading the model again
 
 
-class Cluster:
+class Cluster(Backend):
     width = 64
 
     def __init__(self, address: str, autoscaling: bool, observer: Observer) -> None:
@@ -29,7 +29,7 @@ class Cluster:
                 f"--ray {address}: answers cannot stream through Ray's client or dashboard. "
                 "Run crossvet on a node of the cluster, with --ray auto or the head's HOST:PORT."
             )
-        self.graders: Graders | None = grade_on_cluster
+        self.graders = grade_on_cluster
         self._autoscaling = autoscaling
         self._observer = observer
         self._specs = 1

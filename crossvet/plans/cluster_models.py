@@ -17,7 +17,7 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, batched
 from crossvet.engine.machine import GPU_FRACTION_VARIABLE
 from crossvet.errors import CrossvetError, first_line
-from crossvet.observer import Observer
+from crossvet.observer import Forwarder, Observer
 from crossvet.plans.cells import WorkerSpec
 from crossvet.plans.model_process import ModelProcess, ProcessDied
 from crossvet.records.journal import Entry, RowKey
@@ -30,7 +30,7 @@ _POLL_SECONDS = 0.2
 
 
 @dataclass
-class _Report(Observer):
+class _Report(Forwarder):
     """What a replica has to say since it last said anything."""
 
     calls: list[tuple[str, str]] = field(default_factory=list)
@@ -38,14 +38,8 @@ class _Report(Observer):
     entries: list[Entry] = field(default_factory=list)
     error: CrossvetError | None = None
 
-    def warn(self, message: str) -> None:
-        self.calls.append(("warn", message))
-
-    def note(self, message: str) -> None:
-        self.calls.append(("note", message))
-
-    def text(self, piece: str) -> None:
-        self.calls.append(("text", piece))
+    def forward(self, method: str, message: str) -> None:
+        self.calls.append((method, message))
 
     def take(self, **news: Any) -> "_Report":
         calls, self.calls = self.calls, []

@@ -1,20 +1,41 @@
 """Takes cells through interview and grading. A cell is graded while the next is being answered."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
 from crossvet.errors import CrossvetError, counted
+from crossvet.languages.readiness import check_machine
 from crossvet.observer import Observer
-from crossvet.plans.backends import Backend
-from crossvet.plans.cells import Cell, WorkerSpec, by_worker
+from crossvet.plans.cells import Cell, WorkerSpec, by_worker, ledgers_of
+from crossvet.plans.model_process import ModelProcess
 from crossvet.plans.progress import PlanProgress
 from crossvet.stages.evaluate.evaluate import Evaluated
+from crossvet.stages.evaluate.graders import Graders
 from crossvet.stages.interview.interview import Interviewed, Saving, run_job
+from crossvet.stages.interview.work import ModelWorker
 
 _GRADING_SHARE = 0.1  # of a cell's part in the progress bar
+
+
+class Backend:
+    """Where a plan's models and graders run. This one is this machine; `Cluster` is the other."""
+
+    width = 1
+    """How many models may answer at once, and how many files be graded."""
+    graders: Graders | None = None
+
+    def check(self, specs: Sequence[WorkerSpec], languages: Collection[str], unsafe_no_sandbox: bool) -> None:
+        """Refuses what could never run or be graded, before any model loads."""
+        check_machine(languages, unsafe_no_sandbox)
+
+    def start(self, spec: WorkerSpec, cells: Sequence[Cell], observer: Observer) -> ModelWorker:
+        return ModelProcess(spec, ledgers_of(cells), observer)
+
+    def close(self) -> None:
+        pass
 
 
 @dataclass(frozen=True)

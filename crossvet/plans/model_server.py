@@ -13,13 +13,13 @@ from typing import Any
 
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import CrossvetError, first_line
-from crossvet.observer import Observer, relay_logs
+from crossvet.observer import Forwarder, relay_logs
 from crossvet.stages.interview.interviewer import Interviewer
 
 _PROGRESS_SECONDS = 0.1
 
 
-class _Driver(Observer):
+class _Driver(Forwarder):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._lock = threading.RLock()
@@ -27,24 +27,15 @@ class _Driver(Observer):
         self.orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def send(self, kind: str, value: object = None) -> None:
+    def forward(self, method: str, message: object = None) -> None:
         with self._lock, suppress(OSError):  # the listener ends a process whose driver is gone
-            self._connection.send((kind, value))
-
-    def warn(self, message: str) -> None:
-        self.send("warn", message)
-
-    def note(self, message: str) -> None:
-        self.send("note", message)
-
-    def text(self, piece: str) -> None:
-        self.send("text", piece)
+            self._connection.send((method, message))
 
     def advance(self, answers: float) -> None:
         with self._lock:
             self._unsent += answers
             if time.monotonic() - self._sent_at > _PROGRESS_SECONDS:
-                self.send("advance", self._unsent)
+                self.forward("advance", self._unsent)
                 self._unsent, self._sent_at = 0.0, time.monotonic()
 
     def _listen(self) -> None:
@@ -70,18 +61,18 @@ def serve(descriptor: int) -> None:
             if interviewer is None:
                 runtime, target, ledgers = order
                 interviewer = Interviewer(find_runtime(runtime), target, ledgers, driver)
-                driver.send("done", interviewer.identity())
+                driver.forward("done", interviewer.identity())
                 continue
             settings, items = order
             with closing(interviewer.entries(settings, items, len(items), driver)) as answered:
                 for entries in answered:
-                    driver.send("entries", entries)
+                    driver.forward("entries", entries)
                     if not driver.orders.get():  # they are saved, or else the driver wants no more
                         break
-            driver.send("done")
+            driver.forward("done")
         except Exception as error:
             known = error if isinstance(error, CrossvetError) else _unexpected(error)
-            driver.send("failed", (known, traceback.format_exc()))
+            driver.forward("failed", (known, traceback.format_exc()))
     if interviewer:
         interviewer.close()
 

@@ -12,7 +12,6 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -20,7 +19,7 @@ from pydantic import (
 
 from crossvet.decoding.params import FIRST_NAMES
 from crossvet.errors import InputError, suggest
-from crossvet.files import StrPath, find_file, invalid, read_yaml
+from crossvet.files import StrPath, find_file, read_yaml, validating
 
 Item = TypeVar("Item")
 
@@ -183,11 +182,9 @@ class LoadedPlan:
             for key, value in document.items()
             if names.get(str(key).replace("-", "_")) not in flags
         }
-        try:
+        with validating(self.place):
             self.flags = ModelSettings.model_validate(settings)
             self.keys = Plan.model_validate(kept | flags)
-        except ValidationError as error:
-            raise invalid(self.place, error) from error
 
     def overrides(self, key: str) -> bool:
         return key in self._overridden

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crossvet.observer import Observer
+from crossvet.observer import Forwarder, Observer
 
 
 class Cancelled(BaseException):
@@ -27,20 +27,14 @@ class PlanProgress:
             self.observer.advance(max(part.left, 0))
 
 
-class _Part(Observer):
+class _Part(Forwarder):
     def __init__(self, whole: PlanProgress, weight: float) -> None:
         self._whole = whole
         self._scale = 0.0
         self.left = weight
 
-    def warn(self, message: str) -> None:
-        self._whole.observer.warn(message)
-
-    def note(self, message: str) -> None:
-        self._whole.observer.note(message)
-
-    def text(self, piece: str) -> None:
-        self._whole.observer.text(piece)
+    def forward(self, method: str, message: str) -> None:
+        getattr(self._whole.observer, method)(message)
 
     def begin(self, label: str, total: int) -> None:
         self._scale = self.left / total

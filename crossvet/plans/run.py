@@ -10,9 +10,8 @@ from crossvet.engine.registry import require
 from crossvet.errors import InputError
 from crossvet.files import StrPath, digest, write_lines
 from crossvet.observer import Observer, WarningsOnly
-from crossvet.plans.backends import Backend, ThisMachine
 from crossvet.plans.cells import Cell, by_worker, expand
-from crossvet.plans.execution import CellResult, Execution
+from crossvet.plans.execution import Backend, CellResult, Execution
 from crossvet.plans.plan import LoadedPlan, PlanSource
 from crossvet.records.locks import locked
 from crossvet.records.naming import RESULTS
@@ -58,7 +57,7 @@ def run(
 ) -> Ran:
     """Interview and grade each cell of a plan, and compare them. What `output` already holds is kept.
 
-    A plan is a file, a bundled name or a mapping; `overrides` holds plan keys that beat it. A bad plan
+    A plan is a file, a bundled name or a mapping; `overrides` holds plan keys that override it. A bad plan
     raises `InputError` before any model loads. A cell that fails raises nothing: see the result's `failed`.
     """
     loaded, folder, observer = LoadedPlan(plan, overrides), Path(output), observer or Observer()
@@ -122,7 +121,7 @@ def _baseline_file(plan: LoadedPlan) -> Path | None:
 
 def _backend(address: str | None, plan: LoadedPlan, observer: Observer) -> Backend:
     if address is None:
-        return ThisMachine()
+        return Backend()
     require("ray", "ray")
     from crossvet.plans.cluster import Cluster
 

@@ -36,9 +36,9 @@ class Grade:
     """Why there is no grade. Such an answer has no total, so it cannot count as a failure."""
 
     @classmethod
-    def of_match(cls, check: str, expected: object, got: object) -> "Grade":
-        """One point if the two are equal. `check` says what they are, such as "the last number"."""
-        passed = int(got == expected)
+    def of_match(cls, check: str, expected: object, got: object, is_right: bool | None = None) -> "Grade":
+        """One point if the two are equal, or if `is_right`. `check` names them, as in "the last number"."""
+        passed = int(got == expected if is_right is None else is_right)
         checks = [{"assert": check, "eq": shown(expected), "got": shown(got), "status": passed}]
         return cls("PASS" if passed else "FAIL", None if passed else "wrong_result", "", checks, passed, 1)
 

@@ -1,7 +1,7 @@
 """A question whose choices the model scores. Nothing is written, and nothing is run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,16 +36,10 @@ class MultipleChoice(Question):
     def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
         scores = answer.loglikelihoods or []
         chosen, (second, best) = likeliest(scores), sorted(scores)[-2:]
-        passed = int(chosen == self.answer)
         texts = [choice.text for choice in self.choices]
         normalised = [score / max(len(text), 1) for score, text in zip(scores, texts, strict=True)]
-        check = {"assert": "the likeliest choice", "eq": texts[self.answer], "got": texts[chosen]}
-        return Grade(
-            "PASS" if passed else "FAIL",
-            None if passed else "wrong_result",
-            checks=[{**check, "status": passed}],
-            passed=passed,
-            total=1,
+        return replace(
+            Grade.of_match("the likeliest choice", texts[self.answer], texts[chosen], chosen == self.answer),
             normalised_passed=int(likeliest(normalised) == self.answer) if self.is_normalised else None,
             margin=round(best - second, 6),
             near_tie=best - second < slack(answer.dtype or "float32"),

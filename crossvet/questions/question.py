@@ -1,10 +1,11 @@
 """The extension point for a kind of question. docs/adding-a-suite.md has an example."""
 
+import inspect
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar, get_args
 
 from pydantic import TypeAdapter
 
@@ -12,7 +13,7 @@ from crossvet.errors import InputError, first_line
 from crossvet.files import StrPath
 from crossvet.languages.calling import Testers
 from crossvet.questions.grade import Grade
-from crossvet.records.rows import TEXT, AnswerRow, Row
+from crossvet.records.rows import TEXT, AnswerRow, Cause, Row, Status
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import SandboxError
 
@@ -50,6 +51,8 @@ class Question(ABC):
     @classmethod
     def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "Question":
         """From its keys in a file. Raises ValueError. For a dataclass, the keys are its fields."""
+        if unknown := entry.keys() - inspect.signature(cls).parameters.keys():
+            raise ValueError(f"unknown key '{min(map(str, unknown))}'. Correct or remove it.")
         return TypeAdapter(cls).validate_python({**entry, "name": name})
 
     @abstractmethod
@@ -91,6 +94,10 @@ class Grader:
             grade = Grade.of_failure(answer) or question.grade(answer, self)
             if not 0 <= grade.passed <= grade.total:
                 raise ValueError(f"it gave {grade.passed} points of {grade.total}")
+            if grade.status not in get_args(Status) or grade.cause not in (None, *get_args(Cause)):
+                raise ValueError(f"it gave the status {grade.status!r} and the cause {grade.cause!r}")
+            if not all(check.keys() >= {"assert", "status"} for check in grade.checks):
+                raise ValueError("it gave a check without 'assert' and 'status'")
         except InputError as error:
             return Grade("ERROR", error=str(error))
         except SandboxError as error:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from crossvet.errors import CrossvetError, InputError
@@ -60,7 +60,8 @@ class ReferenceInputs(Task):
             yield PASSED
 
     def _runner(self, language: Language) -> Program:
-        return _with_more_memory(language.runner()) if self.name in LARGE else language.runner()
+        program = language.runner()
+        return replace(program, memory_bytes=4 * program.memory_bytes) if self.name in LARGE else program
 
     def _scored(self, code: str, outcomes: list[CheckOutcome], failure: Status = "FAIL") -> Grade:
         return replace(super()._scored(code, outcomes, failure), base_passed=outcomes[0].points)
@@ -122,11 +123,6 @@ class ReferenceInputs(Task):
     def _load(self, function: SandboxedFunction, cases: str) -> None:
         """Gives it the cases for `_runs`. Its first request also runs the code outside its functions."""
         function.ask({"cases": cases, "is_json": self._is_json})
-
-
-@cache
-def _with_more_memory(program: Program) -> Program:
-    return replace(program, memory_bytes=4 * program.memory_bytes)
 
 
 def _are_texts(reply: Any) -> bool:

@@ -1,1 +1,1 @@
-"""The jail that runs untrusted programs. It knows nothing of suites or scores."""
+"""The sandbox that runs untrusted programs. It knows nothing of suites or scores."""

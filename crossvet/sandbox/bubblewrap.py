@@ -1,4 +1,4 @@
-"""bubblewrap: the jail's view of the file system and the network, where there is no Landlock."""
+"""bubblewrap: the sandbox's view of the file system and the network, where there is no Landlock."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""A small process with a clean environment that forks one jailed child on each request.
+"""A small process with a clean environment that forks one sandboxed child on each request.
 
 It uses the standard library alone and never sees an answer, so a child inherits nothing worth reading.
 The host talks to each child directly, on the channel that it passes in.
@@ -88,7 +88,7 @@ def serve() -> None:
     """Requests come on standard input, which is a socket. When the host goes, so does this process."""
     control = socket.socket(fileno=0)
     try:
-        jail = _Jail(json.loads(control.makefile("rb").readline()))
+        sandbox = _Jail(json.loads(control.makefile("rb").readline()))
     except OSError as error:
         sys.exit(str(error))
     control.sendall(b"{}\n")
@@ -99,7 +99,7 @@ def serve() -> None:
             request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
             if request == START:
                 if (child := os.fork()) == 0:
-                    jail.run(descriptors[0])
+                    sandbox.run(descriptors[0])
                 os.close(descriptors[0])
                 reply = {"pid": child}
             elif request == END:

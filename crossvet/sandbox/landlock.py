@@ -1,4 +1,4 @@
-"""Landlock: the jail's view of the file system."""
+"""Landlock: the sandbox's view of the file system."""
 
 import os
 import stat

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crossvet.sandbox import bubblewrap
-from crossvet.sandbox.process import JailedProcess
+from crossvet.sandbox.process import SandboxedProcess
 from crossvet.sandbox.program import Program, SandboxError, Tier, python_files
 
 _START, _END = b"s", b"e"  # as forkserver.py, which only POSIX can import, reads them
@@ -72,11 +72,11 @@ class _ForkServer:
             self.close()
             raise
 
-    def start(self) -> JailedProcess:
+    def start(self) -> SandboxedProcess:
         channel, self._spare = self._spare or self._fork(), None
         while "pid" not in (reply := self._reply()):
             pass  # how the child before it ended, which nobody asked
-        return JailedProcess(reply["pid"], channel, self._end, self._program.memory_bytes)
+        return SandboxedProcess(reply["pid"], channel, self._end, self._program.memory_bytes)
 
     def _fork(self) -> socket.socket:
         ours, theirs = socket.socketpair()
@@ -118,12 +118,14 @@ class _ForkServer:
             self._process.wait()
             stderr = self._process.stderr
             complaint = stderr.read().decode(errors="replace").strip() if stderr and not stderr.closed else ""
-            raise SandboxError(complaint.rpartition("\n")[2] or "the jail's fork server has gone") from error
+            raise SandboxError(
+                complaint.rpartition("\n")[2] or "the sandbox's fork server has gone"
+            ) from error
         return reply
 
 
 class Sandbox:
-    """Threads share one of these. Each may hold one jailed process of each program at a time."""
+    """Threads share one of these. Each may hold one sandboxed process of each program at a time."""
 
     def __init__(self, tier: Tier) -> None:
         self.tier = tier
@@ -138,7 +140,7 @@ class Sandbox:
         sandbox.close()
         return sandbox
 
-    def start(self, program: Program) -> JailedProcess:
+    def start(self, program: Program) -> SandboxedProcess:
         key = threading.get_ident(), program
         with self._lock:
             if self._closed:

@@ -1,4 +1,4 @@
-"""The host's side of one jailed process: asking it things, and holding it to its limits."""
+"""The host's side of one sandboxed process: asking it things, and holding it to its limits."""
 
 import json
 import select
@@ -19,7 +19,7 @@ _WALL_FACTOR = 20
 _CRASH_SIGNALS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGTRAP, signal.SIGILL, signal.SIGKILL)
 
 
-class JailedProcess:
+class SandboxedProcess:
     def __init__(self, pid: int, channel: socket.socket, end: Callable[[], Ending], memory: int) -> None:
         self._pid = pid
         self._channel = channel
@@ -32,10 +32,10 @@ class JailedProcess:
         try:
             greeting = self._receive()
         except Stopped as error:
-            raise SandboxError(f"the interpreter did not start in the jail: {error}") from error
+            raise SandboxError(f"the interpreter did not start in the sandbox: {error}") from error
         if greeting:
             self.close()
-            raise SandboxError(f"the jail did not start: {greeting.get('failed')}")
+            raise SandboxError(f"the sandbox did not start: {greeting.get('failed')}")
 
     def allow(self, cpu_seconds: float, extra_seconds: float = 0) -> None:
         """Start a new allowance, which the following requests share. The extra is for work, not for sleep."""
@@ -131,7 +131,7 @@ class JailedProcess:
 
             return float(sum(psutil.Process(self._pid).cpu_times()[:2]))
         except Exception as error:
-            raise SandboxError("the jail's fork server has gone") from error
+            raise SandboxError("the sandbox's fork server has gone") from error
 
     def _died(self) -> Stopped:
         ending = self.close()()

@@ -1,4 +1,4 @@
-"""What to run in the jail, and the ways in which that can end."""
+"""What to run in the sandbox, and the ways in which that can end."""
 
 import re
 import sys
@@ -18,7 +18,7 @@ Tier = Literal["landlock", "bubblewrap", "seatbelt", "none"]
 _SYSTEM_FILES = ("/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null", "/dev/urandom")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Program:
     """It reads JSON lines from descriptor 3 and writes one back for each, after a first `{}`.
 
@@ -30,16 +30,16 @@ class Program:
     argv: tuple[str, ...]
     readable: tuple[str, ...]
     module: str | None = None
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict, hash=False)
     memory_bytes: int = MEMORY_BYTES
 
 
 class SandboxError(Exception):
-    """The jail or its interpreter did not start. It says nothing about the code that was to run."""
+    """The sandbox or its interpreter did not start. It says nothing about the code that was to run."""
 
 
 class Stopped(Exception):
-    """The jailed process is gone, through its own doing."""
+    """The sandboxed process is gone, through its own doing."""
 
     def __init__(self, why: Literal["timeout", "memory", "exception"], detail: str) -> None:
         super().__init__(detail)

@@ -78,7 +78,7 @@ def _search(stretches: list[tuple[int, list[Instruction]]]) -> list[Instruction]
 
 def program(machine: str, may_execute: bool) -> list[Instruction]:
     if machine not in ARCHITECTURES:
-        raise OSError(f"the jail has no list of system calls for {machine}")
+        raise OSError(f"the sandbox has no list of system calls for {machine}")
     column, audit_value = ARCHITECTURES[machine]
     conditions = _conditions(may_execute)
     verdicts = {

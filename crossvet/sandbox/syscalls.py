@@ -1,4 +1,4 @@
-"""The system calls that the jail knows, with their numbers on x86-64 and on AArch64."""
+"""The system calls that the sandbox knows, with their numbers on x86-64 and on AArch64."""
 
 ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 """By machine: its column below, and its AUDIT_ARCH value."""

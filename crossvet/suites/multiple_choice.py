@@ -1,18 +1,56 @@
 """Files of multiple-choice questions: Winogrande's and HellaSwag's."""
 
+import re
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from crossvet.errors import InputError
-from crossvet.files import digest, invalid, parse_json, plain_name, read_lines
+from crossvet.files import digest, parse_json, plain_name, read_lines, validating
 from crossvet.questions.multiple_choice import MultipleChoice
-from crossvet.suites.hellaswag import HellaSwagEntry
+from crossvet.records.rows import Choice
 from crossvet.suites.suite import LINES, TABLES, YAML, Suite, SuiteLoader, SuiteSource
 from crossvet.suites.winogrande import WinograndeEntry, csv_entries
+
+
+class HellaSwagEntry(BaseModel):
+    """The start of a description, and several endings for it."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    activity_label: str
+    ctx_a: str
+    ctx_b: str
+    endings: list[str] = Field(min_length=2)
+    label: int = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _names_an_ending(self) -> "HellaSwagEntry":
+        if self.label >= len(self.endings):
+            raise ValueError(
+                f"'label' is {self.label}, but the endings are numbered 0 to {len(self.endings) - 1}"
+            )
+        return self
+
+    def question(self, number: int) -> MultipleChoice:
+        context = _without_markup(f"{self.activity_label}: {self.ctx_a} {self.ctx_b.capitalize()}")
+        choices = tuple(
+            Choice(context=context, continuation=f" {ending}", text=ending)
+            for ending in map(_without_markup, self.endings)
+        )
+        return MultipleChoice(f"HellaSwag/{number}", context, choices, self.label, is_normalised=True)
+
+
+def _without_markup(text: str) -> str:
+    """WikiHow's marks go, in the order that published scores depend on."""
+    text = text.strip().replace(" [title]", ". ")
+    # An unclosed bracket is matched too, or each of many would be tried to the end of the line.
+    text = re.sub(r"\[[^\]\n]*(\])?", lambda mark: "" if mark[1] else mark[0], text)
+    return text.replace("  ", " ")
+
 
 _Form = type[WinograndeEntry] | type[HellaSwagEntry]
 
@@ -40,10 +78,8 @@ class _ChoiceFile(SuiteLoader):
                     for key, value in fields.items()
                     if value != "" or key not in ("answer", "label")
                 }
-            try:
+            with validating(f"{path}:{line}"):
                 entry = self.form.model_validate(fields)
-            except ValidationError as error:
-                raise invalid(f"{path}:{line}", error) from error
             if tidy and isinstance(entry, WinograndeEntry):
                 entry = entry.tidied()
             questions.append(entry.question(len(questions)))

@@ -9,12 +9,12 @@ from typing import Any
 from crossvet.errors import CrossvetError, InputError
 from crossvet.files import StrPath
 from crossvet.languages.readiness import choose_tier
-from crossvet.observer import Observer
+from crossvet.observer import Observer, progress
 from crossvet.questions.grade import Grade
 from crossvet.questions.question import Grader, Question, Trial
 from crossvet.records.rows import AnswerRow
 from crossvet.sandbox.pool import Sandbox
-from crossvet.stages.evaluate.workers import in_order
+from crossvet.stages.evaluate.graders import in_order
 from crossvet.suites.finding import check_options, load_suite
 
 _QUICK_SECONDS = 0.5
@@ -75,14 +75,13 @@ def check(
         return (quick if trial.is_quick else patient).grade(row, question)
 
     reports = {name: QuestionReport(name) for name in loaded.questions}
-    observer.begin(f"checking {loaded.name}", len(trials))
-    try:
-        with closing(in_order(grade, trials, sandbox, parallel)) as grades:
-            for (question, trial), result in zip(trials, grades, strict=True):
-                _record(reports[question.name], trial, result)
-                observer.advance(1)
-    finally:
-        observer.end()
+    with (
+        progress(observer, f"checking {loaded.name}", len(trials)),
+        closing(in_order(grade, trials, sandbox, parallel)) as grades,
+    ):
+        for (question, trial), result in zip(trials, grades, strict=True):
+            _record(reports[question.name], trial, result)
+            observer.advance(1)
     for report in reports.values():
         if len(report.survivors) > _TOLERATED_SHARE * report.mutants:
             listed = "; ".join(report.survivors)

@@ -16,19 +16,19 @@ from crossvet.engine.server_errors import RefusedRepeatedly
 from crossvet.engine.targets import checked_target
 from crossvet.errors import CrossvetError
 from crossvet.files import StrPath
-from crossvet.observer import Observer
+from crossvet.observer import Observer, progress
 from crossvet.records.rows import AnswerRow, Message, Prompt
 from crossvet.stages.interview.interviewer import Interviewer
-from crossvet.tools.probe_trials import TRIALS, Task, Undecided, Verdict
+from crossvet.tools.probe_experiments import EXPERIMENTS, KeyVerdict, PromptKind, Undecided
 
 _LINE = " red fox, green owl, blue elk,"
-_TEXTS: Mapping[Task, str] = {
+_TEXTS: Mapping[PromptKind, str] = {
     "open": "Some random words: lantern,",
     "copy": f"Again:{_LINE * 3}",
     "brief": "Say hello.",
     "code": "Write a Python function that adds two numbers. Give only the code.",
 }
-_AS_CHAT: Mapping[Task, str] = {
+_AS_CHAT: Mapping[PromptKind, str] = {
     "open": "List twenty random words.",
     "copy": f"Copy this line exactly:\n{_LINE.strip()}{_LINE * 2}",
 }
@@ -72,7 +72,7 @@ _SLOW = 1.3
 
 @dataclass(frozen=True)
 class KeyReport:
-    verdict: Verdict
+    verdict: KeyVerdict
     evidence: str
     cost: float | None = None
     """The tokens a second that the key takes away, where it was timed."""
@@ -103,8 +103,7 @@ def probe(
     reports, untested = {}, {}
     with closing(_Bench(adapter, target, observer)) as bench:
         bench.warm_up()
-        observer.begin(f"probing {adapter.name}", len(names))
-        try:
+        with progress(observer, f"probing {adapter.name}", len(names)):
             for name in names:
                 try:
                     reports[name] = _report(bench, name)
@@ -113,8 +112,6 @@ def probe(
                 except Undecided as reason:
                     untested[name] = str(reason)
                 observer.advance(1)
-        finally:
-            observer.end()
     return Probed(reports, untested)
 
 
@@ -125,9 +122,9 @@ class _Refused(Exception):
 def _report(bench: "_Bench", key: str) -> KeyReport:
     use = TYPICAL_USES.get(key, {})
     bench.check_supported(use)
-    if key not in TRIALS:
+    if key not in EXPERIMENTS:
         raise Undecided("there is no experiment for it")
-    verdict, evidence = TRIALS[key](bench)
+    verdict, evidence = EXPERIMENTS[key](bench)
     if key not in _TIMED_USES:
         return KeyReport(verdict, evidence)
 
@@ -148,7 +145,7 @@ class _Bench:
         self._runtime, self._target = runtime, target
         ledgers = [self.ledger({"max_new_tokens": 96, **use}) for use in _TIMED_USES.values()]
         self._interviewer = Interviewer(runtime, target, ledgers, observer)
-        self._prompts: dict[Task, Prompt] = dict(_TEXTS)
+        self._prompts: dict[PromptKind, Prompt] = dict(_TEXTS)
         self._answers: dict[str, Sequence[AnswerRow]] = {}
         self._speeds: dict[str, float] = {}
 
@@ -158,14 +155,14 @@ class _Bench:
     def warm_up(self) -> None:
         """Finds out whether the model takes strings, as copying needs, and chat, as ending an answer does."""
         chats = {
-            task: [Message(role="user", content=_AS_CHAT.get(task, text))] for task, text in _TEXTS.items()
+            kind: [Message(role="user", content=_AS_CHAT.get(kind, text))] for kind, text in _TEXTS.items()
         }
         failures = {}
-        for kind, prompt in (("string", _TEXTS["open"]), ("chat", chats["brief"])):
+        for form, prompt in (("string", _TEXTS["open"]), ("chat", chats["brief"])):
             try:
                 self._run(prompt, {"max_new_tokens": 2}, 1)
             except (CrossvetError, _Refused) as error:
-                failures[kind] = error
+                failures[form] = error
         if len(failures) == 2:
             cause = failures["string"]
             raise cause if isinstance(cause, CrossvetError) else CrossvetError(str(cause))
@@ -180,13 +177,13 @@ class _Bench:
         for key, entry in self.ledger(keys).having("unsupported").items():
             raise _Refused(f"{key} is unsupported: {entry.note}")
 
-    def ask(self, task: Task, keys: dict[str, Any], count: int = 1) -> Sequence[AnswerRow]:
-        if (question := json.dumps([task, keys, count])) not in self._answers:
-            self._answers[question] = self._run(self._prompts[task], keys, count)
+    def ask(self, kind: PromptKind, keys: dict[str, Any], count: int = 1) -> Sequence[AnswerRow]:
+        if (question := json.dumps([kind, keys, count])) not in self._answers:
+            self._answers[question] = self._run(self._prompts[kind], keys, count)
         return self._answers[question]
 
-    def is_in_prompt(self, task: Task, text: str) -> bool:
-        prompt = self._prompts[task]
+    def is_in_prompt(self, kind: PromptKind, text: str) -> bool:
+        prompt = self._prompts[kind]
         return text in (prompt if isinstance(prompt, str) else prompt[0].content)
 
     def speed(self, keys: dict[str, Any], again: bool = False) -> float:

@@ -9,13 +9,12 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
-    ValidationError,
     model_validator,
 )
 
 from crossvet.decoding.params import FIRST_NAMES
 from crossvet.errors import suggest
-from crossvet.files import digest, find_file, invalid, parse_json, read_text
+from crossvet.files import digest, find_file, parse_json, read_text, validating
 from crossvet.plugin import Params
 
 
@@ -72,10 +71,8 @@ class Profile(BaseModel):
     @classmethod
     def load(cls, name_or_path: str) -> "Profile":
         path = find_file(name_or_path, "crossvet_runtimes.command.profiles", "profile")
-        try:
+        with validating(path):
             return cls.model_validate(parse_json(read_text(path), path))
-        except ValidationError as error:
-            raise invalid(path, error) from error
 
     @property
     def identity(self) -> str:

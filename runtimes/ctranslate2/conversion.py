@@ -1,19 +1,16 @@
 """Converts a Hugging Face model for CTranslate2, once."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import ctranslate2
 from ctranslate2.converters import TransformersConverter
 
-from crossvet.engine.checkpoints import check_loaded
+from crossvet.engine.checkpoints import check_loaded, transformers_warnings
 from crossvet.engine.conversion import convert_once
 from crossvet.engine.hub import ModelFiles, loading
-from crossvet.engine.library_warnings import transformers_warnings
 from crossvet.engine.registry import require
-
-_log = logging.getLogger("crossvet")
+from crossvet.errors import log
 
 
 class _Converter(TransformersConverter):  # type: ignore[misc]
@@ -39,7 +36,7 @@ def converted(files: ModelFiles, in_float32: bool, trust_remote_code: bool) -> P
 
     def convert(destination: Path) -> None:
         require("ctranslate2", "torch")
-        _log.info("Converting %s for CTranslate2. This happens once.", files.name)
+        log.info("Converting %s for CTranslate2. This happens once.", files.name)
         # Given a hub name, the converter would read the main branch's config whatever the revision.
         converter = _Converter(str(files.with_weights()), trust_remote_code=trust_remote_code)
         converter.in_float32, converter.name = in_float32, files.name

@@ -13,9 +13,7 @@ from safetensors import safe_open
 from crossvet.engine.checkpoints import check_size
 from crossvet.engine.conversion import convert_once
 from crossvet.engine.hub import ModelFiles, loading
-from crossvet.errors import InputError
-
-_log = logging.getLogger("crossvet")
+from crossvet.errors import InputError, log
 
 
 def converted(files: ModelFiles) -> Path:
@@ -24,7 +22,7 @@ def converted(files: ModelFiles) -> Path:
 
         _check(files)
         check_size(files)
-        _log.info("Converting %s for eole. This happens once.", files.name)
+        log.info("Converting %s for eole. This happens once.", files.name)
         logging.root.addFilter(_is_news)
         parser = argparse.ArgumentParser()
         LlamaHFConverter.add_args(parser)

@@ -1,6 +1,5 @@
 """Asks a `llama-server` for tokens, on its own API."""
 
-import logging
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,25 +20,21 @@ from crossvet.engine.http import RequestFailed, Server, parse_address
 from crossvet.engine.hub import locate
 from crossvet.engine.protocol import Tokenizer
 from crossvet.engine.tokenizer import HubTokenizer
-from crossvet.errors import InputError
+from crossvet.errors import InputError, log
 from crossvet.plugin import Completion, Loaded, Params, Request, Target
 
 from . import fields as llamacpp_fields
-from .beams import ServerSteps
 from .header import UNQUANTISED, Header, precision_of
+from .logprobs import ServerScorer, ServerSteps
 from .model import Gguf
-from .placement import ALL_ON_GPU, SPLIT_DEVICE, chosen_device
 from .quantize import file_type_named, quantised
-from .scoring import ServerScorer
-from .server import KEY_VARIABLE, DoesNotFit, Executable, OwnServer
+from .server import ALL_ON_GPU, KEY_VARIABLE, SPLIT_DEVICE, DoesNotFit, Executable, OwnServer, chosen_device
 from .tokenizer import ServerTokenizer, end_ids_of
 
 _SLOTS = 8
 _PROMPT_ROOM = 2048  # each slot's cache is allocated whole, so it cannot be as long as the model allows
 _TIMEOUT = 24 * 3600
 _CACHE_TYPES = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
-
-_log = logging.getLogger("crossvet")
 
 
 class _TokensLeftOut(Exception):
@@ -95,14 +90,10 @@ class LlamaCppEngine:
         fields["repeat_last_n"] = min(fields["repeat_last_n"], self.context)
         if not ledger.params.samples:
             fields["top_k"] = 1  # spares it a softmax over the whole vocabulary
-        slots = self._properties["total_slots"]
-        width = min(self._target.batch_size or slots, slots)
-        return side_by_side(requests, width, lambda request: self._ask(request, ledger.params, fields))
+        return side_by_side(requests, self._slots, lambda request: self._ask(request, ledger.params, fields))
 
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
-        slots = self._properties["total_slots"]
-        slots = min(self._target.batch_size or slots, slots)
-        return side_by_side(requests, slots, ServerScorer(self._server, slots, self.tokenizer))
+        return side_by_side(requests, self._slots, ServerScorer(self._server, self._slots, self.tokenizer))
 
     def close(self) -> None:
         if self._own:
@@ -128,6 +119,10 @@ class LlamaCppEngine:
     def _properties(self) -> Any:
         return self._server.fetch("/props")
 
+    @property
+    def _slots(self) -> int:
+        return int(min(filter(None, (self._target.batch_size, self._properties["total_slots"]))))
+
     def _start(self) -> OwnServer:
         target = self._target
         arguments, extra = self._arguments(self._weights()), list(map(str, target.info.get("args", [])))
@@ -138,7 +133,7 @@ class LlamaCppEngine:
                 server = OwnServer(self._executable, [*arguments, *ALL_ON_GPU, *extra], *sizes)
                 self._ran_on = "gpu"
                 return server
-            _log.warning("%s does not fit on the GPU, so part of it runs on the CPU.", target.model)
+            log.warning("%s does not fit on the GPU, so part of it runs on the CPU.", target.model)
             self._ran_on = SPLIT_DEVICE
         return OwnServer(self._executable, [*arguments, *extra], *sizes)
 
@@ -172,15 +167,14 @@ class LlamaCppEngine:
                 "none" if self._device == "cpu" else gpus[self._device_index].partition(":")[0],
             ]
         if self._shares:
-            _log.warning("llama.cpp takes --gpusplit as proportions, so a GPU may hold more than its GiB.")
+            log.warning("llama.cpp takes --gpusplit as proportions, so a GPU may hold more than its GiB.")
             arguments += ["--tensor-split", ",".join(map(str, self._shares))]
         if self._adapter:
             arguments += ["--lora", self._adapter.download()]
         return arguments
 
     def _search(self, requests: Sequence[Request], params: Params) -> Iterator[Completion]:
-        tokenizer, slots = self.tokenizer, self._properties["total_slots"]
-        slots = min(self._target.batch_size or slots, slots)
+        tokenizer, slots = self.tokenizer, self._slots
         if isinstance(tokenizer, HubTokenizer):
             pad_id = tokenizer.pad_id
         else:

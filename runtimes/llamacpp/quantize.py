@@ -1,6 +1,5 @@
 """Makes a quantisation of a GGUF with `llama-quantize`, once."""
 
-import logging
 import re
 import shutil
 import subprocess
@@ -9,14 +8,12 @@ from pathlib import Path
 from crossvet.engine.conversion import convert_once
 from crossvet.engine.hub import ModelFiles, stamp
 from crossvet.engine.machine import die_with_parent
-from crossvet.errors import InputError, suggest
+from crossvet.errors import InputError, log, suggest
 
 from .header import FILE_TYPES
 from .server import Executable
 
 _ALIASES = {"Q3_K": "Q3_K_M", "Q4_K": "Q4_K_M", "Q5_K": "Q5_K_M"}
-
-_log = logging.getLogger("crossvet")
 
 
 def file_type_named(quant: str) -> str:
@@ -29,14 +26,14 @@ def file_type_named(quant: str) -> str:
 def quantised(source: Path, file_type: str, server: Executable) -> Path:
     def convert(folder: Path) -> None:
         program = _program(server)
-        _log.info("Quantising %s to %s. This happens once.", source.name, file_type)
+        log.info("Quantising %s to %s. This happens once.", source.name, file_type)
         folder.mkdir()
-        with (folder / "log").open("wb") as log:
+        with (folder / "log").open("wb") as output:
             result = subprocess.run(
                 [program, source.absolute(), folder / f"{file_type}.gguf", file_type],
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 preexec_fn=die_with_parent(),
             )
         if result.returncode:
@@ -51,9 +48,9 @@ def quantised(source: Path, file_type: str, server: Executable) -> Path:
 
     files = ModelFiles(source.stem, source.parent, stamp([source]))
     folder = convert_once("llamacpp", files, [server.version, file_type], convert)
-    log = (folder / "log").read_text(errors="replace")
-    if fallback := re.search(r"(\d+ of \d+) tensor\(s\) required fallback", log):
-        _log.warning(
+    printed = (folder / "log").read_text(errors="replace")
+    if fallback := re.search(r"(\d+ of \d+) tensor\(s\) required fallback", printed):
+        log.warning(
             "In the %s of %s, %s tensors have another type, since their shapes do not fit that one.",
             *(file_type, source.name, fallback[1]),
         )

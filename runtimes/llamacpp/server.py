@@ -1,6 +1,5 @@
-"""Starts and stops a `llama-server` on loopback."""
+"""Starts and stops a `llama-server` on loopback. It does not say where its layers are, so it is told."""
 
-import logging
 import os
 import re
 import secrets
@@ -19,15 +18,19 @@ from pathlib import Path
 from crossvet.engine.batching import says_out_of_memory
 from crossvet.engine.machine import die_with_parent
 from crossvet.engine.versions import program_version
-from crossvet.errors import InputError
+from crossvet.errors import InputError, log
 
 KEY_VARIABLE = "LLAMA_API_KEY"
 
 _LOG_BYTES = 1 << 20
 # Of its many warnings on loading, these are about what the model will read or write.
 _TELLING_WARNING = re.compile(r"(?im)^\S+ W (.*(?:pre-tokenizer|chat.template|unused tensor|lora).*)")
+# Left alone, it moves whatever does not fit to the CPU.
+ALL_ON_GPU = ("--fit", "off", "--gpu-layers", "all")
+SPLIT_DEVICE = "gpu+cpu"
 
-_log = logging.getLogger("crossvet")
+_LAYER_FLAGS = ("-ngl", "--gpu-layers", "--n-gpu-layers")
+_TENSOR_FLAGS = ("-ot", "--override-tensor", "-cmoe", "--cpu-moe", "-ncmoe", "--n-cpu-moe")
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,9 @@ class DoesNotFit(InputError):
     """Not even one slot fits on the device."""
 
 
-def _relay_warnings(log: str) -> None:
-    for warning in _TELLING_WARNING.findall(log)[:3]:
-        _log.warning("llama.cpp says: %s", warning.strip())
+def _relay_warnings(output: str) -> None:
+    for warning in _TELLING_WARNING.findall(output)[:3]:
+        log.warning("llama.cpp says: %s", warning.strip())
 
 
 class OwnServer:
@@ -87,7 +90,7 @@ class OwnServer:
                     f"llama-server did not start:\n  {gist}\nCheck the model, --context and --info."
                 )
             slots //= 2
-            _log.info("The device is full. Going on with %d prompts at a time.", slots)
+            log.info("The device is full. Going on with %d prompts at a time.", slots)
 
     def _start(self, command: list[str]) -> str | None:
         """None once the server is ready, or else its log."""
@@ -96,12 +99,12 @@ class OwnServer:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self.url = httpx.URL(f"http://127.0.0.1:{port}")
-        with tempfile.TemporaryFile() as log, httpx.Client(base_url=self.url, trust_env=False) as client:
+        with tempfile.TemporaryFile() as output, httpx.Client(base_url=self.url, trust_env=False) as client:
             self._process = subprocess.Popen(
                 [*command, "--host", "127.0.0.1", "--port", str(port), "--offline"],
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 env=os.environ | {KEY_VARIABLE: self.key},
                 preexec_fn=die_with_parent(),
             )
@@ -109,15 +112,29 @@ class OwnServer:
                 while self._process.poll() is None:
                     with suppress(httpx.TransportError):
                         if client.get("/health").is_success:
-                            _relay_warnings(os.pread(log.fileno(), _LOG_BYTES, 0).decode(errors="replace"))
+                            _relay_warnings(os.pread(output.fileno(), _LOG_BYTES, 0).decode(errors="replace"))
                             return None
                     time.sleep(0.05)
             except BaseException:
                 self.stop()
                 raise
-            log.seek(0)
-            return log.read().decode(errors="replace")
+            output.seek(0)
+            return output.read().decode(errors="replace")
 
     def stop(self) -> None:
         self._process.kill()  # it holds nothing worth saving, and would wait for open requests
         self._process.wait()
+
+
+def chosen_device(arguments: Sequence[str], layers: int) -> str | None:
+    """The device that the user's own arguments come to, or None if they leave it to crossvet."""
+    after = dict(zip(arguments, [*arguments[1:], ""], strict=False))
+    given = [value for flag, value in after.items() if flag in _LAYER_FLAGS]
+    count = given[-1] if given else os.environ.get("LLAMA_ARG_N_GPU_LAYERS", "auto")
+    if count == "0" or "none" in (after.get("--device"), after.get("-dev")):
+        return "cpu"
+    if not after.keys().isdisjoint(_TENSOR_FLAGS) or (count.isdecimal() and int(count) <= layers):
+        return SPLIT_DEVICE  # the output counts as one more layer
+    if count != "auto":
+        return "gpu"
+    return SPLIT_DEVICE if given or "on" in (after.get("--fit"), after.get("-fit")) else None

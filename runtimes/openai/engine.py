@@ -1,6 +1,5 @@
 """Puts requests to an OpenAI-compatible server: chat for messages, and completions for strings."""
 
-import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from crossvet.decoding.ledger import Ledger, Support
 from crossvet.engine.batching import side_by_side
 from crossvet.engine.http import RequestFailed, Server
-from crossvet.errors import InputError
+from crossvet.errors import InputError, log
 from crossvet.plugin import Completion, Loaded, Reply, Request, Target, prefill_of
 
 from .dialects import DIALECTS, Dialect
@@ -17,8 +16,6 @@ from .replies import read_beams, read_reply
 
 _IN_FLIGHT = 8
 _CHAT_ONLY = ("chat_template_kwargs", "reasoning_effort")
-
-_log = logging.getLogger("crossvet")
 
 
 class Endpoint:
@@ -110,7 +107,7 @@ class Endpoint:
     def _noticing_ollama(self, document: Any) -> Any:
         if self._may_be_ollama and document.get("system_fingerprint") == "fp_ollama":
             self._may_be_ollama = False
-            _log.warning(
+            log.warning(
                 "This server is Ollama, which adds a top-k, a repetition penalty and a chat template of its "
                 """own. Add --info '{"dialect": "ollama"}' for a ledger that says so."""
             )

@@ -1,15 +1,12 @@
 """Asks Ollama what a model's Modelfile adds to each request, since its OpenAI API cannot overrule that."""
 
-import logging
 import re
 from collections.abc import Sequence
 
 from crossvet.decoding.ledger import Ledger, Support, approximated
 from crossvet.engine.http import Server
-from crossvet.errors import InputError
+from crossvet.errors import InputError, log
 from crossvet.plugin import Request, prefill_of
-
-_log = logging.getLogger("crossvet")
 
 
 def ollama_claims(
@@ -25,7 +22,7 @@ def ollama_claims(
         "decoding; `PARAMETER repeat_penalty 1` in a Modelfile turns it off"
     )
     if not ledger.params.greedy_keys:
-        _log.warning("%s.", note)
+        log.warning("%s.", note)
     return {key: approximated(note, **ledger.entries[key].sent) for key in ledger.params.greedy_keys}
 
 

@@ -1,11 +1,11 @@
 """Reads the OpenAI API's replies. Whatever is not plainly an answer is an error, and is never graded."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from crossvet.engine.server_errors import RequestFailed
+from crossvet.errors import log
 from crossvet.files import limits
 from crossvet.plugin import Reply, Request, prefill_of
 
@@ -21,8 +21,6 @@ _FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "bl
 _MISCOUNT = 2  # servers differ on whether the first and last tokens count
 _MOST_TOKENS = 2**31
 _LONGEST_NAME = 200
-
-_log = logging.getLogger("crossvet")
 
 
 def read_beams(document: Any, request: Request, count: int) -> list[Reply]:
@@ -101,7 +99,7 @@ def _reached_limit(finish: object, has_message: bool) -> bool:
 def _with_counts(reply: Reply, usage: dict[str, Any], limit: int) -> Reply:
     read, written = (_count(usage.get(name)) for name in ("prompt_tokens", "completion_tokens"))
     if written is not None and written > limit + _MISCOUNT:
-        _log.warning(
+        log.warning(
             "The server wrote more tokens than max_new_tokens allows. It may know the limit by another name: "
             'set "limit_field" in --info to max_tokens or max_completion_tokens.'
         )

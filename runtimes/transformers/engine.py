@@ -16,8 +16,7 @@ from crossvet.plugin import Completion, HubEngine, Loaded, Request, Target
 
 from .beams import TransformersSteps
 from .cache import keep_rows
-from .grouping import batch_groups
-from .inputs import layout_of
+from .inputs import batch_groups, layout_of
 from .loading import device_of, load_adapter, load_model, precision_of
 from .logits import Penalties, SeededDraw
 from .scoring import Scorer

@@ -1,23 +1,20 @@
 """Loads a transformers model whole, and says where and at what precision it really runs."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
 import psutil
 import transformers
 
-from crossvet.engine.checkpoints import check_adapter, check_loaded, text_model_class
+from crossvet.engine.checkpoints import check_adapter, check_loaded, text_model_class, transformers_warnings
 from crossvet.engine.common import DTYPES, precision_name
 from crossvet.engine.hub import ModelFiles, loading
-from crossvet.engine.library_warnings import transformers_warnings
+from crossvet.errors import log
 from crossvet.plugin import Target
 
 # With these, transformers has to choose the files itself.
 _FETCHING_OPTIONS = ("variant", "gguf_file", "subfolder", "use_safetensors", "cache_dir", "token")
 _CPU_SHARE = 0.8  # of the free memory, for layers that --gpusplit leaves no room for
-
-_log = logging.getLogger("crossvet")
 
 
 def load_model(target: Target, files: ModelFiles, device: str, shares: Sequence[float]) -> Any:
@@ -40,11 +37,11 @@ def load_model(target: Target, files: ModelFiles, device: str, shares: Sequence[
 
     stored = (settings.get("quantization_config") or {}).get("quant_method")
     if stored and not _quantisation_of(model):
-        _log.warning("%s is stored as %s, but runs here as %s.", target.model, stored, precision_of(model))
+        log.warning("%s is stored as %s, but runs here as %s.", target.model, stored, precision_of(model))
     elif target.quant and target.quant != _quantisation_of(model):
-        _log.warning("%s is already quantised, so --quant %s has no effect.", target.model, target.quant)
+        log.warning("%s is already quantised, so --quant %s has no effect.", target.model, target.quant)
     if device != "cpu" and any(place in ("cpu", "disk") for place in device_of(model).split("+")):
-        _log.warning(
+        log.warning(
             "%s does not fit in the GPU memory given, so it runs on %s.", target.model, device_of(model)
         )
     return model

@@ -8,8 +8,7 @@ from crossvet.languages.calling import SandboxedFunction
 from crossvet.languages.language import Function
 from crossvet.languages.values import decode, encode
 from crossvet.questions.function_checks.check import Check
-from crossvet.questions.function_checks.checker import Checker
-from crossvet.questions.function_checks.credit import points
+from crossvet.questions.function_checks.checker import Checker, points
 
 
 @pytest.mark.parametrize(

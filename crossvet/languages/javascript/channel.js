@@ -1,4 +1,4 @@
-// What JavaScript's two runners share inside the jail: their line to the host, and the values of values.py.
+// What JavaScript's two runners share inside the sandbox: their line to the host, and the values of values.py.
 "use strict";
 const { readSync, writeSync } = require("fs");
 const { compileFunction } = require("vm");

@@ -65,7 +65,7 @@ class _Reader:
         self._parser = tree_sitter.Parser(_GRAMMAR)
         self._never_closed: set[int] = set()
         self._broken: set[str] = set()
-        self._patience = ParseBudget()
+        self._budget = ParseBudget()
         self._effort = self._reached = 0
 
     def read(self) -> Iterator[Statement | Prose]:
@@ -95,12 +95,12 @@ class _Reader:
 
     def _statements(self, start: int) -> tuple[list[Statement], int]:
         is_declaration = bool(_DECLARATION.match(self._text, start))
-        if not self._patience.allows(start, is_declaration):
+        if not self._budget.allows(start, is_declaration):
             return [], start
         self._effort, self._reached = 0, start
         statements, end = self._shortest(start)
         scanned = (self._reached - end) // _SCANNED_FOR_ONE_PARSED
-        self._patience.waste(max(self._effort - (end - start), 0) + max(scanned, 0), is_declaration)
+        self._budget.waste(max(self._effort - (end - start), 0) + max(scanned, 0), is_declaration)
         return statements, end
 
     def _shortest(self, start: int) -> tuple[list[Statement], int]:

@@ -1,4 +1,4 @@
-// Runs inside the jail, after channel.js: loads an answer's code and calls its function.
+// Runs inside the sandbox, after channel.js: loads an answer's code and calls its function.
 // It never sees an expected value. It takes the `code` and `arguments` requests of python/runner.py.
 
 function failure(error, cause = "exception") {

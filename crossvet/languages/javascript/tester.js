@@ -1,4 +1,4 @@
-// Runs inside a jail of its own, after channel.js: a suite's tests, for one answer after another.
+// Runs inside a sandbox of its own, after channel.js: a suite's tests, for one answer after another.
 // No answer's code comes here. It takes the `tests` request of python/tester.py.
 
 class Aborted extends Error {}

@@ -1,4 +1,4 @@
-"""What Python's two runners share inside the jail: their imports, and their line to the host."""
+"""What Python's two runners share inside the sandbox: their imports, and their line to the host."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class _NamedPackages:
 def preload(*package_folders: str) -> None:
     for name in _OFTEN_IMPORTED:
         import_module(name)
-    # This makes each folder on the path cache its listing, which the jail may not read again.
+    # This makes each folder on the path cache its listing, which the sandbox may not read again.
     find_spec("no_such_module")
     sys.meta_path.append(_NamedPackages(package_folders))
 

@@ -45,7 +45,7 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._never_closed: set[int] = set()
-        self._patience = ParseBudget()
+        self._budget = ParseBudget()
         self._reached = 0
 
     def read(self) -> Iterator[Statement | Prose]:
@@ -72,7 +72,7 @@ class _Reader:
     def _statements(self, indent: str, first: int) -> tuple[list[Statement], int]:
         """The statements on the logical line at `first`, with its body if it has one, and where they end."""
         is_declaration = bool(_DECLARATION.match(self._text, first))
-        if self._text.startswith("```", first) or not self._patience.allows(first, is_declaration):
+        if self._text.startswith("```", first) or not self._budget.allows(first, is_declaration):
             return [], self._text.index("\n", first) + 1
         self._reached = first
         ends = self._ends(len(indent.expandtabs()), first)
@@ -83,7 +83,7 @@ class _Reader:
                 if statements := _parse(candidate):
                     return statements, end
         scanned = max(self._reached, ends[0]) - first
-        self._patience.waste(_EFFORT_OF_A_TRY + scanned // _SCANNED_FOR_ONE, is_declaration)
+        self._budget.waste(_EFFORT_OF_A_TRY + scanned // _SCANNED_FOR_ONE, is_declaration)
         return [], ends[0]
 
     def _ends(self, column: int, first: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Runs inside the jail: loads an answer's code and calls its function. It never sees an expected value.
+"""Runs inside the sandbox: loads an answer's code and calls its function. It never sees an expected value.
 
 The first request holds `code` and `function`. A later one holds one of these, and gets that reply:
 

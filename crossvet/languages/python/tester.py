@@ -1,4 +1,4 @@
-"""Runs inside a jail of its own: a suite's tests, for one answer after another. No answer's code comes here.
+"""Runs a suite's tests, for one answer after another, in a sandbox where no answer's code comes.
 
 A request holds `tests`, `helpers` and `function`. Each call of that function then goes to the host as
 `arguments`, and `value` or `abort` comes back. Or it holds `reference` and `cases`, whose results are judged.

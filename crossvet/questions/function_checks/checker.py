@@ -1,5 +1,7 @@
-"""Runs a question's checks. Only the calls go into the jail; expressions and verdicts stay outside."""
+"""Runs checks and gives them points. Only the calls go into the sandbox; the verdicts stay outside."""
 
+from collections.abc import Sequence
+from fractions import Fraction
 from types import SimpleNamespace
 from typing import Any
 
@@ -8,7 +10,6 @@ from simpleeval import FeatureNotAvailable, FunctionNotDefined
 from crossvet.errors import InputError, first_line
 from crossvet.languages.calling import CodeFailed, SandboxedFunction
 from crossvet.questions.function_checks.check import Check
-from crossvet.questions.function_checks.credit import points
 from crossvet.questions.function_checks.expressions import OVER_A_LIMIT, Evaluator
 from crossvet.questions.grade import CheckOutcome, shown
 from crossvet.records.rows import Cause
@@ -51,3 +52,41 @@ class Checker:
     def _call(self, arguments: tuple[object, ...]) -> Any:
         fresh, self._has_called = not self._has_called, True
         return self._function.call(*arguments, fresh=fresh)
+
+
+def points(check: Check, got: object) -> int:
+    got = _comparable(got)
+    if check.eq_any is not None:
+        return check.weight if any(got == _comparable(option) for option in check.eq_any) else 0
+    # Fractions, since int(49 * (1 / 49)) is 0.
+    return int(check.weight * _ratio(_comparable(check.eq), got))
+
+
+def _ratio(expected: Any, got: Any) -> Fraction:
+    if expected and isinstance(expected, dict) and isinstance(got, dict):
+        return Fraction(
+            sum(key in got and got[key] == value for key, value in expected.items()), len(expected)
+        )
+    if expected and isinstance(expected, list) and isinstance(got, list):
+        shorter, longer = sorted((expected, got), key=len)
+        matches = _equal_positions(shorter, longer)
+        if len(shorter) != len(longer):
+            matches = max(matches, _equal_positions(shorter, longer[1:]))
+        return Fraction(matches, len(longer))
+    return Fraction(bool(got == expected))
+
+
+def _equal_positions(first: Sequence[object], second: Sequence[object]) -> int:
+    return sum(a == b for a, b in zip(first, second, strict=False))
+
+
+def _comparable(value: object) -> Any:
+    """One suite serves both languages, and JavaScript has neither tuples nor numbers as keys."""
+    if isinstance(value, list | tuple):
+        return [_comparable(item) for item in value]
+    if isinstance(value, dict):
+        return {
+            str(key) if type(key) is int and key.bit_length() < 64 else key: _comparable(item)
+            for key, item in value.items()
+        }
+    return value

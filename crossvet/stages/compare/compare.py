@@ -14,7 +14,7 @@ from crossvet.stages.compare.labels import labels_for
 from crossvet.stages.compare.pairs import Pair, judge, mismatches
 from crossvet.stages.compare.pools import Pool, pooled
 from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary, read_run
-from crossvet.stages.compare.settings import DECODING_KEYS, Setting
+from crossvet.stages.compare.settings import DECODING_KEYS
 from crossvet.stages.compare.sources import Source, find_sources
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
                 f"{run.file} lacks {run.missing} of the rows that were graded with it: it was cut off or "
                 "filtered. Copy it again, or grade it again with `crossvet evaluate`."
             )
-        mixed = [key for key in _ONE_TO_A_RUN if run.settings.get(key, Setting()).status == "mixed"]
+        mixed = [key for key in _ONE_TO_A_RUN if run.settings[key].status == "mixed"]
         if mixed:
             yield f"{run.file} mixes rows that differ in {', '.join(mixed)}, and is scored as one run."
         if run.asked != run.marks.keys():

@@ -24,8 +24,7 @@ class Sample:
 
     @classmethod
     def of(cls, row: GradedRow) -> "Sample":
-        answer = row.answer if row.raw_answer is None else row.raw_answer
-        return cls(row.sample_kind, row.language, answer, row.code, Score(row.passed, row.total))
+        return cls(row.sample_kind, row.language, row.written, row.code, Score(row.passed, row.total))
 
 
 @dataclass(frozen=True)

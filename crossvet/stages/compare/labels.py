@@ -7,7 +7,7 @@ from functools import partial
 
 from crossvet.files import plain_name
 from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary
-from crossvet.stages.compare.settings import Setting, ordered_keys
+from crossvet.stages.compare.settings import ordered_keys
 
 _LONGEST_VALUE = 24
 
@@ -42,12 +42,12 @@ def labels_for(runs: Sequence[RunSummary]) -> list[str]:
 
 def _shown(run: RunSummary, field: str) -> str | None:
     """A plan may give a runtime a label of its own."""
-    label = run.settings.get("label", Setting()).value if field == "runtime" else None
+    label = run.settings["label"].value if field == "runtime" else None
     return label if isinstance(label, str) else getattr(run, field)
 
 
 def _setting(key: str, runs: list[RunSummary]) -> list[str]:
-    values = [run.settings.get(key, Setting()).value for run in runs]
+    values = [run.settings[key].value for run in runs]
     texts = [
         "off" if value is None else value if isinstance(value, str) else json.dumps(value) for value in values
     ]

@@ -9,10 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from crossvet.stages.compare import statistics
-from crossvet.stages.compare.points import Item, question_of
 from crossvet.stages.compare.pools import Pool
 from crossvet.stages.compare.runs import RunSummary
-from crossvet.stages.compare.settings import Setting
+from crossvet.stages.compare.statistics import Item, question_of
 
 Verdict = Literal["better", "worse", "unclear"]
 
@@ -75,7 +74,7 @@ def _by_question(a: Pool, b: Pool) -> tuple[list[Fraction], statistics.Array]:
 
 
 def suite_mismatch(a: RunSummary, b: RunSummary) -> str | None:
-    digests = [run.settings.get("suite_digest", Setting()).value for run in (a, b)]
+    digests = [run.settings["suite_digest"].value for run in (a, b)]
     if all(digests) and digests[0] == digests[1]:
         return None
     if a.suite and b.suite and a.suite != b.suite:

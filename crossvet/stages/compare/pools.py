@@ -7,8 +7,8 @@ from statistics import stdev
 from typing import Any
 
 from crossvet.records.scores import Score
-from crossvet.stages.compare.points import Estimate, Item, Marks, by_language, estimate
 from crossvet.stages.compare.runs import RunSummary
+from crossvet.stages.compare.statistics import Estimate, Item, PointsByItem, by_language, estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Pool:
     runs: Sequence[RunSummary]
     score: Estimate
     languages: Mapping[str, Estimate]
-    marks: Marks = field(repr=False)
+    marks: PointsByItem = field(repr=False)
     weights: Mapping[Item, float] = field(repr=False)
 
     @classmethod

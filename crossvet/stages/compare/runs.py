@@ -9,15 +9,14 @@ from typing import Any
 from crossvet.files import digest
 from crossvet.records.naming import fields_in_name
 from crossvet.records.ndjson import read_rows
-from crossvet.records.rows import GradedRow, Row
+from crossvet.records.rows import GradedRow, QuestionKey, Row
 from crossvet.records.scores import ChoiceScores, Score
 from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
-from crossvet.stages.compare.points import Estimate, Item, Marks, by_language, estimate
-from crossvet.stages.compare.settings import Setting, Settings, SettingsReader
+from crossvet.stages.compare.settings import Settings, SettingsReader
 from crossvet.stages.compare.sources import Source
+from crossvet.stages.compare.statistics import Estimate, Item, PointsByItem, by_language, estimate
 
 LABEL_FIELDS = ("model", "runtime", "dtype", "params", "template", "suite")
-_Question = tuple[str | None, str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class RunSummary:
     choices: ChoiceScores
     """For each multiple-choice suite."""
     settings: Settings = field(repr=False)
-    marks: Marks = field(repr=False)
+    marks: PointsByItem = field(repr=False)
     weights: Mapping[Item, float] = field(repr=False)
     """What one sample of each item is worth."""
     asked: frozenset[Item] = field(repr=False)
@@ -85,7 +84,7 @@ def cause_of(row: GradedRow) -> str | None:
     return "unrecorded" if row.status == "FAIL" else row.status.lower()
 
 
-def items_of(questions: Iterable[_Question]) -> dict[_Question, Item]:
+def items_of(questions: Iterable[QuestionKey]) -> dict[QuestionKey, Item]:
     """Runs are matched by name, since a file may not know its suite or may call it something else."""
     distinct = dict.fromkeys(questions)
     suites = Counter(question[1:] for question in distinct)
@@ -98,10 +97,10 @@ def prompt_of(row: Row) -> object:
 
 def read_run(source: Source) -> RunSummary:
     reader = SettingsReader(source.path)
-    scores: defaultdict[_Question, Score] = defaultdict(Score)
-    weights: dict[_Question, float] = {}
-    prompts: dict[_Question, str] = {}
-    samples: defaultdict[_Question, list[Sample]] = defaultdict(list)
+    scores: defaultdict[QuestionKey, Score] = defaultdict(Score)
+    weights: dict[QuestionKey, float] = {}
+    prompts: dict[QuestionKey, str] = {}
+    samples: defaultdict[QuestionKey, list[Sample]] = defaultdict(list)
     causes: Counter[str] = Counter()
     choices = ChoiceScores()
     params_names: dict[str | None, None] = {}
@@ -129,7 +128,7 @@ def read_run(source: Source) -> RunSummary:
 
     items, settings = items_of(prompts), reader.settings
     marks = {items[question]: score for question, score in scores.items()}
-    names = {key: settings.get(key, Setting()).value for key in LABEL_FIELDS}
+    names = {key: settings[key].value for key in LABEL_FIELDS}
     names["params"] = list(filter(None, params_names)) or fields_in_name(source.path).get("params")
     return RunSummary(
         source.path,
@@ -159,7 +158,7 @@ def _short(value: str | list[str] | None) -> str | None:
     return value
 
 
-def _setup(settings: Settings, prompts: Mapping[_Question, str]) -> str:
+def _setup(settings: Settings, prompts: Mapping[QuestionKey, str]) -> str:
     entries = [(key, each.value, each.status, each.sent) for key, each in settings.items() if key != "seed"]
     return digest([sorted(map(repr, entries)), sorted(map(repr, prompts.items()))])
 

@@ -29,7 +29,9 @@ class Setting:
     sent: Mapping[str, Any] = field(default_factory=dict)
 
 
-Settings = Mapping[str, Setting]
+class Settings(dict[str, Setting]):
+    def __missing__(self, key: str) -> Setting:
+        return Setting()
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class SettingsReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._last: object = None
-        self._variants: list[Settings] = []
+        self._variants: list[dict[str, Setting]] = []
         self.are_known = self.has_params = True
 
     def add(self, row: AnswerRow) -> None:
@@ -149,7 +151,7 @@ class SettingsReader:
     @property
     def settings(self) -> Settings:
         keys = dict.fromkeys(key for variant in self._variants for key in variant)
-        return {key: _merged([each[key] for each in self._variants if key in each]) for key in keys}
+        return Settings({key: _merged([each[key] for each in self._variants if key in each]) for key in keys})
 
 
 def _merged(settings: Sequence[Setting]) -> Setting:
@@ -161,7 +163,7 @@ def _merged(settings: Sequence[Setting]) -> Setting:
 
 def differences(a: Settings, b: Settings) -> Iterator[SettingDifference]:
     for key in ordered_keys([a, b]):
-        ours, theirs = a.get(key, Setting()), b.get(key, Setting())
+        ours, theirs = a[key], b[key]
         inexact = {
             f"{each.status} on {side}": each.note
             for side, each in (("a", ours), ("b", theirs))
@@ -179,7 +181,7 @@ def differences(a: Settings, b: Settings) -> Iterator[SettingDifference]:
 
 def samples(settings: Settings) -> bool:
     params = params_of(settings)
-    return params.samples if params else bool(settings.get("temperature", Setting()).value)
+    return params.samples if params else bool(settings["temperature"].value)
 
 
 def ordered_keys(tables: Iterable[Settings]) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from crossvet.errors import InputError
-from crossvet.files import StrPath, invalid, plain_name, read_yaml
+from crossvet.files import StrPath, plain_name, read_yaml, validating
 from crossvet.records.naming import RESULTS
 
 
@@ -61,10 +61,8 @@ def _in_folder(folder: Path) -> list[Path]:
 
 
 def _listed(path: Path) -> list[Source]:
-    try:
+    with validating(path):
         listing = _Listing.model_validate(read_yaml(path, names_under=("title", "id", "short_name")))
-    except ValidationError as error:
-        raise invalid(path, error) from error
     # can-ai-code keeps these lists in compare/, beside results/.
     folders = (RESULTS, path.parent / RESULTS, path.resolve().parent.parent / RESULTS, path.parent)
     sources = []

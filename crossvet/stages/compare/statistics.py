@@ -1,12 +1,17 @@
 """What chance can do to a score. Each array has one entry for each question, the unit of chance."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil, gcd, lcm, log2, sqrt
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
+
+from crossvet.records.rows import language_title
+from crossvet.records.scores import Score
 
 Array = NDArray[np.float64]
 
@@ -16,6 +21,10 @@ _EXACT_WORK = 50_000_000  # additions, about 50 ms
 _FLIPS = 100_000
 _quantile = NormalDist().inv_cdf
 _Z = -_quantile(LEVEL / 2)
+Item = tuple[str | None, str, str]
+"""A suite, a question's name and a language. The suite is None unless the name is in two of a file's."""
+PointsByItem = Mapping[Item, Score]
+"""The points of all of an item's samples."""
 
 
 def score_interval(points: Array, totals: Array) -> tuple[float, float]:
@@ -102,3 +111,35 @@ def holm(p_values: Sequence[float], count: int) -> list[float]:
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = highest = min(max(highest, p_values[index] * (count - rank)), 1.0)
     return adjusted
+
+
+@dataclass(frozen=True)
+class Estimate(Score):
+    """`low` and `high` hold the share that more questions like these would give, 95 times in 100."""
+
+    low: float = 0.0
+    high: float = 1.0
+
+
+def question_of(item: Item) -> tuple[str | None, str]:
+    """HumanEvalPack gives one question a name in each language."""
+    return item[0], item[1].removeprefix(f"{language_title(item[2])}/")
+
+
+def estimate(marks: Iterable[tuple[Item, Score]]) -> Estimate:
+    questions: defaultdict[object, Score] = defaultdict(Score)
+    for item, score in marks:
+        if score.total:
+            questions[question_of(item)] += score
+    if not questions:
+        return Estimate()
+    whole = sum(questions.values(), Score())
+    points, totals = np.array([(each.passed, each.total) for each in questions.values()], dtype=float).T
+    return Estimate(whole.passed, whole.total, *score_interval(points, totals))
+
+
+def by_language(marks: PointsByItem) -> dict[str, Estimate]:
+    return {
+        language: estimate(pair for pair in marks.items() if pair[0][2] == language)
+        for language in dict.fromkeys(item[2] for item in marks)
+    }

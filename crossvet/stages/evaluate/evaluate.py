@@ -15,7 +15,7 @@ from crossvet import __version__
 from crossvet.errors import InputError, suggest
 from crossvet.extensions import LANGUAGES, grading_plugins
 from crossvet.files import StrPath, digest, make_room_for, plain_name, write_lines
-from crossvet.observer import Observer
+from crossvet.observer import Observer, progress
 from crossvet.records.locks import locked
 from crossvet.records.naming import eval_name
 from crossvet.records.ndjson import numbered_rows, read_rows, write_rows
@@ -115,12 +115,8 @@ def evaluate(
             observer.note(f"{path} already holds these grades. --rerun grades again.")
         else:
             tally, rules = Tally(), Rules(fingerprint, count, timeout, stopcomment, unsafe_no_sandbox)
-            observer.begin("grading", count)
-            try:
-                with closing(graders(items(), rules, observer)) as rows:
-                    write_rows(path, map(tally.add, rows))
-            finally:
-                observer.end()
+            with progress(observer, "grading", count), closing(graders(items(), rules, observer)) as rows:
+                write_rows(path, map(tally.add, rows))
 
     if export:
         kept = (

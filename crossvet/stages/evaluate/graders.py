@@ -1,20 +1,28 @@
 """Turns answer rows into graded rows, on this machine's cores."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from crossvet import __version__
+from crossvet.engine.machine import usable_cores
 from crossvet.languages.readiness import choose_tier
 from crossvet.observer import Observer
 from crossvet.questions.question import Grader, Question
 from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow, SuiteReference
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import Tier
-from crossvet.stages.evaluate.workers import in_order
 
 Gradable = tuple[AnswerRow, SuiteReference, Question]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AHEAD = 512  # for each worker, so that one slow answer idles no other
 
 
 @dataclass(frozen=True)
@@ -73,3 +81,36 @@ def _graded_row(grader: Grader, rules: Rules, sandbox: str, observer: Observer, 
     }
     given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
     return GradedRow.model_validate({**given, **grade.row_fields, "grading": grading})
+
+
+def _pinning(workers: int) -> Callable[[], None] | None:
+    """A worker and its sandboxes take turns, and waking one on the same core is quicker.
+
+    Only if all the cores are ours: otherwise the scheduler knows better which are free.
+    """
+    if not hasattr(os, "sched_setaffinity") or workers != usable_cores():
+        return None
+    cores = list(os.sched_getaffinity(0))
+    return lambda: os.sched_setaffinity(0, [cores.pop()])
+
+
+def in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], sandbox: Sandbox, parallel: int | None
+) -> Generator[Result, None, None]:
+    """Threads are enough, since the work is in the sandbox's processes. Closes the sandbox at the end.
+
+    `Executor.map` would read all the items into memory.
+    """
+    workers = parallel or usable_cores()
+    executor = ThreadPoolExecutor(workers, initializer=_pinning(workers))
+    futures: deque[Future[Result]] = deque()
+    try:
+        with closing(sandbox):
+            for item in items:
+                futures.append(executor.submit(work, item))
+                if len(futures) >= workers * _AHEAD:
+                    yield futures.popleft().result()
+            while futures:
+                yield futures.popleft().result()
+    finally:
+        executor.shutdown(cancel_futures=True)

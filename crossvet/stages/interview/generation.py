@@ -16,8 +16,7 @@ from crossvet.files import digest, limits
 from crossvet.observer import Observer
 from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, Prompt, PromptRow
 from crossvet.stages.interview.decoding import Decoding
-from crossvet.stages.interview.transcript import Transcript
-from crossvet.stages.interview.watching import AnswerWatcher
+from crossvet.stages.interview.watching import AnswerWatcher, Transcript
 from crossvet.stages.interview.work import JobSettings, WorkItem
 
 _ANSWER_FIELDS = (GRADE_FIELDS | AnswerRow.model_fields.keys()) - PromptRow.model_fields.keys()

@@ -1,7 +1,8 @@
 """Follows an answer as it is written: its progress, its stops and its stream."""
 
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from crossvet.decoding.params import Params
@@ -12,8 +13,36 @@ from crossvet.extensions import LANGUAGES
 from crossvet.languages.language import Signature, Statement
 from crossvet.observer import Observer
 from crossvet.records.rows import Finish, PromptRow
-from crossvet.stages.interview.transcript import Transcript
 from crossvet.stages.interview.work import WorkItem
+
+
+@dataclass
+class _Entry:
+    unsent: list[str] = field(default_factory=list)
+    ended: bool = False
+
+
+class Transcript:
+    """Shows one answer live. Its batch-mates wait their turn, so streaming never changes a batch."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._entries: dict[str, _Entry] = {}
+        self._lock = threading.Lock()
+
+    def write(self, title: str, text: str, *, last: bool = False) -> None:
+        with self._lock:
+            entry = self._entries.setdefault(title, _Entry([f"--- {title} ---\n"]))
+            entry.unsent.append(text + "\n\n" if last else text)
+            entry.ended = last
+            while self._entries:
+                live_title, live = next(iter(self._entries.items()))
+                if piece := "".join(live.unsent):
+                    self._observer.text(piece)
+                live.unsent.clear()
+                if not live.ended:
+                    return
+                del self._entries[live_title]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from crossvet.budget import Budget
 from crossvet.errors import InputError, first_line, suggest
@@ -14,12 +14,12 @@ from crossvet.files import (
     StrPath,
     bundled_folder,
     find_file,
-    invalid,
     limits,
     parse_json,
     plain_name,
     read_text,
     refuse_half_characters,
+    validating,
 )
 from crossvet.languages.language import Syntax, syntax_of
 from crossvet.records.rows import Message, Prompt, Row
@@ -142,7 +142,5 @@ def _messages(source: str, path: Path) -> list[Message]:
         raise InputError(
             f'{path}: expected a list of messages. Write [{{"role": "user", "content": "..."}}].'
         )
-    try:
+    with validating(path):
         return TypeAdapter(list[Message]).validate_python(document)
-    except ValidationError as error:
-        raise invalid(path, error) from error

@@ -1,4 +1,4 @@
-"""Where and why two answers to one question part."""
+"""Where and why two answers to one question diverge."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -9,8 +9,8 @@ from crossvet.decoding.beams import shared_length
 from crossvet.decoding.rounding import slack
 from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.records.scores import choice_texts, likeliest
-from crossvet.stages.compare.points import Item
 from crossvet.stages.compare.runs import items_of, prompt_of
+from crossvet.stages.compare.statistics import Item
 
 ChangeCause = Literal[
     "error",
@@ -37,7 +37,7 @@ class Change:
     sample: int
     cause: ChangeCause
     position: int | None = None
-    """Where the answers part, from 0."""
+    """Where the answers diverge, from 0."""
     unit: Literal["token", "character"] | None = None
     a: AnswerRow | None = field(default=None, repr=False)
     b: AnswerRow | None = field(default=None, repr=False)
@@ -48,7 +48,7 @@ class Change:
 
     @property
     def excerpts(self) -> list[str]:
-        """Of the two answers, or of the two prompts, from just before they part."""
+        """Of the two answers, or of the two prompts, from just before they diverge."""
         if self.a is None or self.b is None or self.cause in ("error", "grading"):
             return ["", ""]
         if self.a.loglikelihoods and self.b.loglikelihoods and self.cause != "prompt":
@@ -100,7 +100,7 @@ def changes(a: Sequence[AnswerRow], b: Sequence[AnswerRow], either_samples: bool
         if first is None or second is None:
             yield Change(name, language, sample, "missing", a=first, b=second)
         elif cause := _cause(first, second, either_samples):
-            yield Change(name, language, sample, cause, *_parting(first, second, cause), first, second)
+            yield Change(name, language, sample, cause, *_divergence(first, second, cause), first, second)
 
 
 def failed(row: AnswerRow) -> bool:
@@ -163,7 +163,7 @@ def _cause(a: AnswerRow, b: AnswerRow, either_samples: bool) -> ChangeCause | No
     return "sampling" if either_samples else "diverged"
 
 
-def _parting(
+def _divergence(
     a: AnswerRow, b: AnswerRow, cause: ChangeCause
 ) -> tuple[int | None, Literal["token", "character"] | None]:
     if cause in ("error", "grading") or a.loglikelihoods:

@@ -57,7 +57,7 @@ def diff(
     """Explain how two files of answers, graded or not, differ.
 
     With `replay`, the runs' model, or else `model`, is loaded on `runtime` in float32, and asked about each
-    token where two answers part.
+    token where two answers diverge.
     """
     observer = observer or Observer()
     (ours, our_reader), (theirs, their_reader) = _read(Path(a)), _read(Path(b))

@@ -10,9 +10,9 @@ from crossvet.engine.registry import find_runtime
 from crossvet.engine.targets import checked_target
 from crossvet.errors import CrossvetError, InputError, first_line
 from crossvet.fidelity.replay import Replay, replay
-from crossvet.observer import Observer
+from crossvet.observer import Observer, progress
 from crossvet.stages.compare.diff.changes import Change
-from crossvet.stages.compare.settings import Setting, Settings, params_of
+from crossvet.stages.compare.settings import Settings, params_of
 
 
 def replay_all(
@@ -22,26 +22,21 @@ def replay_all(
     runtime: str,
     observer: Observer,
 ) -> Mapping[int, Replay]:
-    """By position in `changes`. Only answers that part after the same prompt can be replayed."""
+    """By position in `changes`. Only answers that diverge after the same prompt can be replayed."""
     wanted = {n: each for n, each in enumerate(changes) if each.cause in ("diverged", "sampling")}
     if not wanted:
         return {}
     replays = {}
-    runs = [
-        (params, str(own.get("dtype", Setting()).value or ""))
-        for own in settings
-        if (params := params_of(own))
-    ]
-    with _reference(settings, model, runtime, observer) as engine:
-        observer.begin("replaying", len(wanted))
-        try:
-            for number, change in wanted.items():
-                rows = [row for row in (change.a, change.b) if row]
-                if len(rows) == len(runs) == 2 and (found := replay(rows, runs, engine)):
-                    replays[number] = found
-                observer.advance(1)
-        finally:
-            observer.end()
+    runs = [(params, str(own["dtype"].value or "")) for own in settings if (params := params_of(own))]
+    with (
+        _reference(settings, model, runtime, observer) as engine,
+        progress(observer, "replaying", len(wanted)),
+    ):
+        for number, change in wanted.items():
+            rows = [row for row in (change.a, change.b) if row]
+            if len(rows) == len(runs) == 2 and (found := replay(rows, runs, engine)):
+                replays[number] = found
+            observer.advance(1)
     if skipped := len(wanted) - len(replays):
         observer.warn(
             f"{skipped} answers were not replayed: their rows lack the prompt or params, or this model's "
@@ -52,7 +47,7 @@ def replay_all(
 
 def _target_of(settings: Settings) -> Target:
     model, revision, tokenizer, adapter = (
-        settings.get(key, Setting()).value for key in ("model", "revision", "tokenizer", "adapter")
+        settings[key].value for key in ("model", "revision", "tokenizer", "adapter")
     )
     if not isinstance(model, str):
         raise InputError("the rows do not name one")
@@ -66,15 +61,10 @@ def _reference(
 ) -> Iterator[Engine]:
     """One of the runs may be of a GGUF file or an endpoint, so the other's model gets a try."""
     adapter, faults = find_runtime(runtime), []
+    given = Target(model, dtype="fp32") if isinstance(model, str) else model
     for own in settings[:1] if model else settings:
         try:
-            target = (
-                model
-                if isinstance(model, Target)
-                else Target(model, dtype="fp32")
-                if model
-                else _target_of(own)
-            )
+            target = given if model and given else _target_of(own)
             engine = adapter.open(checked_target(adapter, target), [])
         except CrossvetError as error:
             faults.append(first_line(error))

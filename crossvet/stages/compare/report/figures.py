@@ -2,7 +2,7 @@
 
 from crossvet.records.scores import Score
 from crossvet.stages.compare.pairs import Pair
-from crossvet.stages.compare.points import Estimate
+from crossvet.stages.compare.statistics import Estimate
 
 
 def number(value: float) -> str:

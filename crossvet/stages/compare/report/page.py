@@ -2,17 +2,20 @@
 
 import base64
 import hashlib
+import math
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
 from crossvet import __version__
+from crossvet.errors import printable
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.report import figures, sections
-from crossvet.stages.compare.report.page_chart import speed_chart
 from crossvet.stages.compare.report.page_data import page_data
-from crossvet.stages.compare.report.text import printable
+from crossvet.stages.compare.runs import RunSummary
 
 _FILES = Path(__file__).with_name("web")
 _SCRIPTS = ("dom.js", "answer.js", "grid.js", "pair.js", "router.js")
@@ -52,3 +55,57 @@ def page(comparison: Comparison) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
+
+
+@dataclass(frozen=True)
+class Dot:
+    rank: int
+    run: RunSummary
+    x: float
+    y: float
+    y_low: float
+    y_high: float
+    shift: int
+    """In pixels, to come out from behind another dot."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    dots: Sequence[Dot]
+    x_ticks: Sequence[tuple[float, str]]
+    y_ticks: Sequence[tuple[float, str]]
+
+
+def speed_chart(ranked: Sequence[RunSummary]) -> Chart | None:
+    timed = [
+        (rank, run, run.tokens_per_second, run.score.share)
+        for rank, run in enumerate(ranked, start=1)
+        if run.tokens_per_second and run.score.share is not None
+    ]
+    if not timed:
+        return None
+    speeds = _ticks(1.05 * max(speed for _, _, speed, _ in timed))
+    shares = [share for share in _ticks(max(run.score.high for _, run, _, _ in timed)) if share < 1.001]
+
+    def height(share: float) -> float:
+        return round(100 * (1 - share / shares[-1]), 2)
+
+    dots: list[Dot] = []
+    for rank, run, speed, share in timed:
+        x, y = round(100 * speed / speeds[-1], 2), height(share)
+        hidden_by = sum(abs(dot.x - x) < 2 and abs(dot.y - y) < 4 for dot in dots)
+        dots.append(
+            Dot(rank, run, x, y, height(run.score.low), height(run.score.high), -18 * min(hidden_by, 3))
+        )
+    return Chart(
+        dots,
+        [(round(100 * speed / speeds[-1], 2), f"{speed:,g}") for speed in speeds],
+        [(height(share), f"{100 * share:.3g}%") for share in shares],
+    )
+
+
+def _ticks(highest: float) -> list[float]:
+    """Up to five round steps from 0."""
+    power = 10.0 ** math.floor(math.log10(highest / 5))
+    step = next(size * power for size in (1, 2, 2.5, 5, 10) if 5 * size * power >= highest * (1 - 1e-9))
+    return [index * step for index in range(math.ceil(highest / step - 1e-9) + 1)]

@@ -8,11 +8,11 @@ from crossvet.records.rows import CheckResult, GradedRow
 from crossvet.records.scores import choice_texts
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.diff.changes import by_sample
-from crossvet.stages.compare.points import Item
 from crossvet.stages.compare.report import figures
 from crossvet.stages.compare.report.sections import languages_of
 from crossvet.stages.compare.runs import RunSummary, cause_of, prompt_of
 from crossvet.stages.compare.settings import ordered_keys
+from crossvet.stages.compare.statistics import Item
 
 
 class _Texts:

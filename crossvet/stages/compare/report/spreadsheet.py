@@ -5,9 +5,9 @@ import io
 import re
 from collections.abc import Mapping
 
+from crossvet.errors import printable
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.diversity import Diversity
-from crossvet.stages.compare.report.text import printable
 from crossvet.stages.compare.runs import RunSummary
 
 _FORMULA_START = re.compile(r"(?:^|(?<=;))(?= *[=+@-])")

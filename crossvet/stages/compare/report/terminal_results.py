@@ -13,7 +13,7 @@ from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.diff.diff import Diff
 from crossvet.stages.compare.report import figures
 from crossvet.stages.compare.report.sections import Section, sections, shared_facts
-from crossvet.stages.compare.report.terminal import plain, table
+from crossvet.stages.compare.report.terminal import as_text, plain, table
 
 _STYLES = {"better": "bold green", "worse": "bold red"}
 _CAUSES = {
@@ -35,6 +35,10 @@ _CAUSES = {
 def comparison_view(comparison: Comparison, width: int = 160) -> RenderableType:
     lines = [plain(comparison.title or "", "bold"), plain(shared_facts(comparison))]
     return _spaced([*filter(None, lines), *map(_section_view, sections(comparison, width))])
+
+
+def comparison_text(comparison: Comparison) -> str:
+    return as_text(comparison_view(comparison))
 
 
 def _spaced(parts: list[RenderableType]) -> RenderableType:

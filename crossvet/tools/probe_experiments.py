@@ -6,9 +6,9 @@ from typing import Any, Literal, Protocol
 
 from crossvet.records.rows import AnswerRow
 
-Verdict = Literal["honoured", "ignored", "differs", "refused"]
-Result = tuple[Verdict, str]
-Task = Literal["open", "copy", "brief", "code"]
+KeyVerdict = Literal["honoured", "ignored", "differs", "refused"]
+Result = tuple[KeyVerdict, str]
+PromptKind = Literal["open", "copy", "brief", "code"]
 
 DRAWS = 16
 HOT: dict[str, Any] = {"temperature": 2.0}
@@ -20,17 +20,17 @@ class Undecided(Exception):
 
 
 class Bench(Protocol):
-    def ask(self, task: Task, keys: dict[str, Any], count: int = 1) -> Sequence[AnswerRow]: ...
+    def ask(self, kind: PromptKind, keys: dict[str, Any], count: int = 1) -> Sequence[AnswerRow]: ...
 
-    def is_in_prompt(self, task: Task, text: str) -> bool: ...
-
-
-def _text(bench: Bench, task: Task, length: int = _LENGTH, **keys: Any) -> str:
-    return bench.ask(task, {"max_new_tokens": length, **keys})[0].answer
+    def is_in_prompt(self, kind: PromptKind, text: str) -> bool: ...
 
 
-def _draws(bench: Bench, task: Task = "open", **keys: Any) -> list[str]:
-    return [row.answer for row in bench.ask(task, {"max_new_tokens": 1, **keys}, DRAWS)]
+def _text(bench: Bench, kind: PromptKind, length: int = _LENGTH, **keys: Any) -> str:
+    return bench.ask(kind, {"max_new_tokens": length, **keys})[0].answer
+
+
+def _draws(bench: Bench, kind: PromptKind = "open", **keys: Any) -> list[str]:
+    return [row.answer for row in bench.ask(kind, {"max_new_tokens": 1, **keys}, DRAWS)]
 
 
 def _narrows(bench: Bench, most: int, **keys: Any) -> Result:
@@ -129,7 +129,7 @@ def _counts_the_prompt(bench: Bench, **keys: Any) -> Result:
     copied, chosen = _copied_token(bench), _text(bench, "copy", 1, **keys)
     if chosen != copied:
         return "honoured", f"{copied!r}, which is in the prompt, gave way to {chosen!r}"
-    if all(_text(bench, task, **keys) == _text(bench, task) for task in ("copy", "open")):
+    if all(_text(bench, kind, **keys) == _text(bench, kind) for kind in ("copy", "open")):
         return "ignored", "answers that repeat themselves did not change"
     return "differs", f"it skips the prompt: later tokens changed, but {copied!r} was still copied first"
 
@@ -153,10 +153,10 @@ def repeat_last_n(bench: Bench) -> Result:
 
 
 def _output_penalty(key: str) -> Callable[[Bench], Result]:
-    def trial(bench: Bench) -> Result:
+    def experiment(bench: Bench) -> Result:
         changes = (
-            _text(bench, task, **{key: value}) != _text(bench, task)
-            for task in ("open", "copy")
+            _text(bench, kind, **{key: value}) != _text(bench, kind)
+            for kind in ("open", "copy")
             for value in (2, -2)
         )
         if not any(changes):
@@ -167,7 +167,7 @@ def _output_penalty(key: str) -> Callable[[Bench], Result]:
             return "differs", "it counts the prompt: first tokens changed, before there was any output"
         return "honoured", "it changed later tokens and left the first alone"
 
-    return trial
+    return experiment
 
 
 def _stops(bench: Bench, whole: AnswerRow, **keys: Any) -> Result:
@@ -200,7 +200,7 @@ def stop_after_code(bench: Bench) -> Result:
 def num_beams(bench: Bench) -> Result:
     rows = bench.ask("open", {"max_new_tokens": 8, "num_beams": 3, "num_return_sequences": 3})
     count = len({row.answer for row in rows})
-    verdict: Verdict = "honoured" if count == 3 else "ignored" if count == 1 else "differs"
+    verdict: KeyVerdict = "honoured" if count == 3 else "ignored" if count == 1 else "differs"
     return verdict, f"a width of 3 gave {count} different beams"
 
 
@@ -224,10 +224,10 @@ def diversity_penalty(bench: Bench) -> Result:
     return "honoured" if (weak, strong) == (1, 3) else "ignored" if weak == strong else "differs", evidence
 
 
-TRIALS: dict[str, Callable[[Bench], Result]] = {
+EXPERIMENTS: dict[str, Callable[[Bench], Result]] = {
     **{
-        trial.__name__: trial
-        for trial in (
+        experiment.__name__: experiment
+        for experiment in (
             *(max_new_tokens, min_new_tokens, do_sample, temperature, top_k, top_p, min_p, seed),
             *(repetition_penalty, repeat_last_n, no_repeat_ngram_size, stop, stop_seqs, stop_after_code),
             *(num_beams, length_penalty, diversity_penalty, mirostat),

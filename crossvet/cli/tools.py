@@ -1,0 +1,104 @@
+"""The commands that test a suite, a params file, a runtime or this machine."""
+
+from typing import Any
+
+import click
+
+from crossvet.cli.base import comma_list, format_option, say, say_json, suite_set_option
+from crossvet.cli.console import ConsoleObserver, quieten_libraries, show
+from crossvet.cli.evaluate import sandbox_options
+from crossvet.cli.model_flags import info_option, model_options, set_option, target_of
+from crossvet.errors import counted
+
+
+@click.command()
+@click.argument("suite")
+@suite_set_option
+@sandbox_options
+@format_option
+def check(suite: str, output_format: str, **flags: Any) -> None:
+    """Test a SUITE: its solutions must earn full marks, and wrong ones must not."""
+    from crossvet.tools.check import check
+
+    result = check(suite, observer=ConsoleObserver(), **flags)
+    questions = result.questions
+    if output_format == "json":
+        say_json(result.to_json())
+    else:
+        for question in questions:
+            for problem in question.problems:
+                say(f"{question.name}: {problem}")
+        mutants, survivors = (
+            sum(each.mutants for each in questions),
+            sum(len(each.survivors) for each in questions),
+        )
+        say(
+            f"{sum(not each.problems for each in questions)} of {len(questions)} questions are sound. "
+            f"Ran {sum(each.solutions for each in questions)} solutions"
+            + (f", and the checks caught {mutants - survivors} of {mutants} mutants." if mutants else ".")
+        )
+        if bare := sum(not each.solutions for each in questions):
+            say(f"No Solution for {counted(bare, 'question')}. Add one to show that the checks can pass.")
+    if not result.ok:
+        click.get_current_context().exit(1)
+
+
+@click.command()
+@format_option
+def doctor(output_format: str) -> None:
+    """List this machine's engines, devices and sandbox, with a fix for whatever is missing."""
+    from crossvet.cli.tool_tables import findings_view
+    from crossvet.tools.doctor import examine
+
+    quieten_libraries()
+    findings = list(examine())
+    if output_format == "json":
+        say_json({"findings": [vars(finding) for finding in findings]})
+    else:
+        show(findings_view(findings))
+
+
+@click.command()
+@click.argument("file")
+@click.option("--runtime", metavar="A,B", help="[default: every runtime]")
+@set_option
+@info_option
+@format_option
+def params(
+    file: str, runtime: str | None, overrides: dict[str, object], info: dict[str, Any], output_format: str
+) -> None:
+    """Show what each runtime does with each key of a params FILE. Loads no model."""
+    from crossvet.cli.tool_tables import ledger_view
+    from crossvet.decoding.ledger import Ledger
+    from crossvet.decoding.params_file import load_params
+    from crossvet.engine.protocol import Target
+    from crossvet.engine.registry import all_runtimes, find_runtime
+
+    ConsoleObserver()  # it shows the warnings of reading the file
+    loaded, target = load_params(file, overrides), Target("", info=info)
+    runtimes = [find_runtime(name) for name in comma_list(runtime)] or all_runtimes()
+    ledgers = {each.name: Ledger.build(loaded, each.translate(loaded, target)) for each in runtimes}
+    if output_format == "json":
+        say_json({"ledgers": {name: ledger.to_json() for name, ledger in ledgers.items()}})
+        return
+    for position, (name, ledger) in enumerate(ledgers.items()):
+        if position:
+            say("")
+        show(ledger_view(name, ledger))
+
+
+@click.command()
+@model_options
+@click.option("--key", "keys", metavar="A,B", help="Only these keys.")
+@format_option
+def probe(keys: str | None, output_format: str, **flags: Any) -> None:
+    """Test what a live runtime really does with each key, and what the key costs."""
+    from crossvet.cli.tool_tables import probe_view
+    from crossvet.tools.probe import probe
+
+    target = target_of(flags)
+    result = probe(target, runtime=flags["runtime"], keys=comma_list(keys), observer=ConsoleObserver())
+    if output_format == "json":
+        say_json(result.to_json())
+    else:
+        show(probe_view(result))
