@@ -19,8 +19,34 @@ WITH_EXAMPLES = [page for page in PAGES if "```console" in page.read_text()]
 
 
 def shape(line):
-    """Figures and times differ between machines, and so do the widths of tables."""
-    return re.sub(r"[-+]?\d[\d.,]*", "0", " ".join(line.replace("─", "").split()))
+    """The widths of tables differ with their figures."""
+    return " ".join(line.replace("─", "").split())
+
+
+def expected_parts(shown):
+    """Every figure is held but a speed, which ends each row of a table whose last heading is Tokens/s."""
+    ends_in_speed = False
+    for line in shown:
+        yield from (line.rsplit(maxsplit=1)[0] if ends_in_speed and "…" not in line else line).split("…")
+        ends_in_speed = line.endswith("Tokens/s") or (ends_in_speed and "…" not in line)
+
+
+def is_shown(part, printed):
+    """A figure must match whole: 55 is not in 155 or 55.5."""
+    return re.search(rf"(?<![\d.,]){re.escape(shape(part))}(?!\d|[.,]\d)", shape(printed)) or not shape(part)
+
+
+def test_a_wrong_figure_is_noticed():
+    shown = ["Run  Score  Tokens/s", "a     6/37        35", "…", "Passed 55 of 100"]
+    printed = "Run Score Tokens/s\na 6/37 99\nPassed 55 of 100"
+
+    def holds(text):
+        return all(is_shown(part, text) for part in expected_parts(shown))
+
+    assert holds(printed)
+    assert not any(
+        holds(printed.replace(*change)) for change in [("6/", "7/"), ("55", "54"), ("100", "1000")]
+    )
 
 
 @pytest.mark.real_model
@@ -37,9 +63,8 @@ def test_examples_run_and_print_what_the_page_shows(page, tmp_path, data):
             command, *shown = step.splitlines()
             result = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
             assert result.returncode == 0, (command, result.stderr)
-            printed = shape(result.stderr + result.stdout)
-            for part in (part for line in shown for part in line.split("…")):
-                assert shape(part) in printed, (command, result.stdout)
+            for part in expected_parts(shown):
+                assert is_shown(part, result.stderr + result.stdout), (command, part, result.stdout)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

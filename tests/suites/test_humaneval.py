@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ pytestmark = pytest.mark.usefixtures("data")
 
 def failures(samples, suite, **options):
     rows = read(crossvet.evaluate(write(Path("samples.jsonl"), samples), interview=suite, **options))
+    assert [row["grading"]["error"] for row in rows if row["status"] == "ERROR"] == []
     return {row["name"]: row["cause"] for row in rows if row["status"] != "PASS"}
 
 
@@ -55,7 +57,10 @@ def test_reference_solutions_pass_as_chat_answers(name):
 def test_buggy_solutions_fail(data):
     tasks = [task for file in ("python", "js") for task in read(data / f"humanevalpack/{file}.jsonl")]
     samples = [{"task_id": task["task_id"], "completion": task["buggy_solution"]} for task in tasks]
-    assert len(failures(samples, "humanevalpack", timeout=0.5)) == 328
+    causes = failures(samples, "humanevalpack", timeout=0.5)
+    assert len(causes) == 328
+    assert [name for name in causes if causes[name] == "syntax_error"] == ["JavaScript/113", "JavaScript/144"]
+    assert Counter(causes.values())["wrong_result"] > 300  # the rest raise or loop
 
 
 def test_a_result_that_is_right_in_another_form_passes_and_a_wrong_one_does_not():

@@ -4,9 +4,10 @@ import hashlib
 
 import pytest
 
+from crossvet import load_params
 from crossvet.conformance import Conformance
 from crossvet.conformance.reference import Reference
-from crossvet.conformance.suite import BEAMS, SAMPLING
+from crossvet.conformance.suite import BEAMS, GREEDY, SAMPLING
 from remembering import remembered
 
 
@@ -24,6 +25,14 @@ class SharedReference(Reference):
 
 
 class InFull(Conformance):
+    compared: int
+    """How many of the 33 cases of decoding its ledger calls exact. A weaker claim would only add a skip."""
+
+    def test_as_many_cases_as_ever_are_compared(self, subject):
+        cases = [load_params({"max_new_tokens": 40, **keys}) for keys in (*GREEDY, *BEAMS, *SAMPLING)]
+        compared = sum(not subject.inexact_keys(case) for case in cases)
+        assert (compared, len(cases)) == (self.compared, 33), f"{compared} of {len(cases)} are compared"
+
     @pytest.fixture(scope="class")
     @classmethod
     def reference(cls, model):

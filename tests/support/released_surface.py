@@ -1,23 +1,21 @@
 """The names that programs may depend on, one a line. Run this file to add new ones to the snapshot."""
 
-import dataclasses
 import inspect
 import json
+import re
 import shutil
 import typing
 from collections.abc import Mapping
 from contextlib import chdir
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
 from click.testing import CliRunner
 from pydantic import BaseModel
 
-import crossvet
 from crossvet.cli.main import main
-from crossvet.decoding import ledger
 from crossvet.decoding.params import FIRST_NAMES
-from crossvet.engine import protocol
 from crossvet.files import bundled_folder
 from crossvet.plans.plan import Plan, RuntimeEntry
 from crossvet.records import rows
@@ -45,31 +43,38 @@ def surface():
 
 
 def python_names():
-    public = {f"crossvet.{name}": getattr(crossvet, name) for name in crossvet.__all__}
-    for module in (protocol, ledger):  # for plugins
-        own = {name: each for name, each in vars(module).items() if name[0] != "_" and callable(each)}
-        public |= {
-            f"{module.__name__}.{name}": each
-            for name, each in own.items()
-            if each.__module__ == module.__name__
-        }
-    for name, each in list(public.items()):
-        if inspect.isfunction(each) and dataclasses.is_dataclass(
-            result := each.__annotations__.get("return")
-        ):
-            public[f"result {result.__name__}"] = result
-        yield name
-    for name, each in public.items():
-        yield from members(name, each) if inspect.isclass(each) else parameters(name, each)
+    """Those in public.txt that exist, with their members and parameters."""
+    text = re.sub(r"(?m)^#.*|\n +", " ", (ROOT / "tests/released/public.txt").read_text())
+    entries = [line.strip().partition(":") for line in text.splitlines() if line.strip()]
+    results = {}
+    for name, _, listed in entries:
+        if name.startswith("result "):
+            yield from members(name, results[name], listed.split())
+            continue
+        path = name.removesuffix("()")
+        each = resolve_name(":".join(path.rsplit(".", 1)))
+        yield path
+        if inspect.isclass(each):
+            yield from members(path, each, listed.split())
+        else:
+            result = each.__annotations__.get("return")
+            results[f"result {getattr(result, '__name__', '')}"] = result
+        if name.endswith("()") or not inspect.isclass(each):
+            yield from parameters(path, each)
 
 
-def members(name, kind):
-    if dataclasses.is_dataclass(kind) and not name.startswith("result"):
-        yield from parameters(name, kind)
-    for member, value in {**vars(kind), **inspect.get_annotations(kind)}.items():
-        if member[0] != "_" and not member.startswith("model_"):
-            yield f"{name}.{member}"
-            yield from parameters(f"{name}.{member}", value) if inspect.isfunction(value) else ()
+def members(path, kind, listed):
+    declared = {
+        name: value
+        for base in kind.__mro__[::-1]
+        for name, value in (inspect.get_annotations(base) | dict(vars(base))).items()
+    }
+    for member in listed:
+        if member in declared or re.search(rf"self\.{member}\b.* = ", inspect.getsource(kind)):
+            yield f"{path}.{member}"
+            value = getattr(declared.get(member), "__func__", declared.get(member))
+            is_method = inspect.isfunction(value) and value.__name__ == member
+            yield from parameters(f"{path}.{member}", value) if is_method else ()
 
 
 def parameters(name, function):

@@ -20,6 +20,7 @@ def served(tmp_path_factory):
 @pytest.mark.slow
 class TestTensorRT(InBrief):
     runtime = "tensorrt-llm"
+    compared = 14
     draws = 100  # the sampler is the stand-in's, so this checks only what is sent
 
     @pytest.fixture(scope="class")

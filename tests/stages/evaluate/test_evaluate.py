@@ -9,7 +9,7 @@ import pytest
 
 import crossvet
 from crossvet.languages import readiness
-from helpers import read, write
+from helpers import ROOT, read, write
 
 RIGHT = {"name": "SpareSeats", "language": "python", "answer": "def spare_seats(a, b): return a - b"}
 PARTLY = {
@@ -270,3 +270,19 @@ def test_real_answers_get_their_expected_grades(can_ai_code):
     assert [
         row["answer"] for row in rows if any(row[field] != row[f"expect_{field}"] for field in fields)
     ] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "example", sorted(ROOT.glob("results/examples/*.ndjson")), ids=lambda file: file.stem
+)
+def test_the_examples_get_the_same_grades_again(example):
+    def grades(file):
+        return [
+            (row["name"], row["language"], row["passed"], row["total"], row["cause"]) for row in read(file)
+        ]
+
+    again = crossvet.evaluate(example, output=example.name)
+    assert grades(again) == grades(example)
+    stored, new = (crossvet.compare(file).to_json()["runs"][0] | {"file": None} for file in (example, again))
+    assert new == stored

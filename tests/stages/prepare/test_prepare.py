@@ -178,3 +178,15 @@ def test_light_commands_import_nothing_heavy(arguments):
 def test_a_launcher_finds_the_environment_by_itself(script):
     result = subprocess.run([ROOT / f"{script}.py", "--help"], capture_output=True, text=True, check=True)
     assert result.stdout.startswith(f"Usage: crossvet {script.removesuffix('_cuda')} ")
+
+
+@pytest.mark.parametrize("name", ["completion-output", "fim-output"])
+@pytest.mark.parametrize("language", ["python", "javascript", "php"])
+def test_a_reworded_output_template_writes_what_its_released_text_did(name, language):
+    from crossvet.stages.prepare.templates import OutputTemplate
+
+    Path("released.txt").write_text((ROOT / f"prompts/_released-{name}.txt").read_text())
+    now, released = (OutputTemplate(each, ["Signature"]) for each in (name, "released.txt"))
+    values = {"name": "Q", "language": language, "Signature": "f(a)", "Answer": "\n  body"}
+    assert now.source != released.source
+    assert (now.render(values), now.identity) == (released.render(values), released.identity)

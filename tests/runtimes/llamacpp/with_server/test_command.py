@@ -23,6 +23,7 @@ def tool(executable, tiny_gguf):
 
 class TestCommand(InBrief):
     runtime = "command"
+    compared = 16
     draws = 60  # each is a process
 
     @pytest.fixture(scope="class")

@@ -6,6 +6,7 @@ from crossvet import Target
 
 class TestLlamaCpp(InFull):
     runtime = "llamacpp"
+    compared = 31
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -15,6 +16,7 @@ class TestLlamaCpp(InFull):
 
 class TestLlamaCppJoined(InBrief):
     runtime = "llamacpp"
+    compared = 31
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -25,6 +27,7 @@ class TestLlamaCppJoined(InBrief):
 
 class TestOpenAIAsLlamaCpp(InBrief):
     runtime = "openai"
+    compared = 16
 
     @pytest.fixture(scope="class")
     @classmethod

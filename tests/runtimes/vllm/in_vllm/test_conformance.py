@@ -6,6 +6,7 @@ from crossvet import Target
 
 class TestVllm(InFull):
     runtime = "vllm"
+    compared = 32
 
     @pytest.fixture(scope="class")
     @classmethod

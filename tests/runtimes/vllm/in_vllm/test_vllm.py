@@ -23,9 +23,13 @@ FLAGS = ["--runtime", "vllm", "--dtype", "fp32", "--context", "1024", "--info", 
 @pytest.fixture(scope="module")
 def ask_once_loaded():
     with closing(Subject("vllm", Target(REAL_MODEL, **ON_A_CPU))) as subject:
-        yield lambda _, __, prompts, params: [
-            row.to_json() for row in subject.exact_answers(prompts, load_params(params))
-        ]
+
+        def ask(_, __, prompts, keys):
+            params = load_params(keys)
+            assert not subject.inexact_keys(params), "it would be skipped"
+            return [row.to_json() for row in subject.exact_answers(prompts, params)]
+
+        yield ask
 
 
 @pytest.mark.parametrize(
