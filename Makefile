@@ -29,7 +29,7 @@ RUNTIME_TESTS := test-real-models test-vllm test-llamacpp test-docs test-ray tes
 
 demo: install
 	$(BIN)/crossvet run --model $(MODEL) --runtime transformers,ctranslate2 \
-		--interview junior --limit 5 --set max_new_tokens=256
+		--suite junior --limit 5 --set max_new_tokens=256
 
 test: install
 	$(ONE_THREAD) $(BIN)/python $(PYTEST) --numprocesses 2 --dist worksteal $(ELSEWHERE) \

@@ -2,8 +2,10 @@
 
 import logging
 import re
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 log = logging.getLogger("crossvet")
 """For code that has no observer. Its notes and warnings are passed on to one."""
@@ -36,6 +38,12 @@ def first_line(error: BaseException) -> str:
     if " validation error" in first and rest:  # pydantic's first line only counts them
         first = " ".join(rest.partition(" [type=")[0].split()).removeprefix("Value error, ")
     return first.rstrip(".") or type(error).__name__
+
+
+def described(error: Exception) -> str:
+    """For a fault in a plugin, whose author needs its type and its place."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {first_line(error)}"
 
 
 def counted(count: int, noun: str) -> str:

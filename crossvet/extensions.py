@@ -7,7 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from crossvet.errors import CrossvetError, InputError, first_line, log, suggest
+from crossvet.errors import CrossvetError, InputError, described, log, suggest
 
 if TYPE_CHECKING:
     from crossvet.engine.protocol import Runtime
@@ -65,7 +65,7 @@ class Registry(Mapping[str, Plugin]):
             raise
         except Exception as error:
             plugin = f"The {self._noun} '{name}' ({self.entries[name].value})"
-            raise InputError(f"{plugin} {failure}: {first_line(error)}. {advice}") from error
+            raise InputError(f"{plugin} {failure}: {described(error)}. {advice}") from error
 
     def __contains__(self, name: object) -> bool:
         return name in self.entries

@@ -2,7 +2,9 @@
 
 import ast
 import tomllib
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 from crossvet.extensions import LANGUAGES, QUESTION_KINDS, SUITE_LOADERS
@@ -35,6 +37,14 @@ def test_no_stage_tests_a_questions_type_or_a_languages_name():
 @pytest.mark.parametrize("code", ["x == 'python'", "isinstance(q, Task)", "row.language != TEXT"])
 def test_such_a_test_would_be_found(code):
     assert list(special_cases(code))
+
+
+def test_no_module_imports_itself_by_any_road(monkeypatch):
+    """import-linter looks at siblings, and so misses a module that imports from its own package."""
+    monkeypatch.syspath_prepend(ROOT)
+    graph = grimp.build_graph("crossvet", "runtimes", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "runtimes.vllm.engine" in TopologicalSorter(imports).static_order()
 
 
 def test_every_folder_of_source_is_installed():

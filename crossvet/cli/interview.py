@@ -81,16 +81,16 @@ def _interviews(
     from crossvet.stages.interview.interview import run_job
     from crossvet.stages.interview.interviewer import Interviewer
 
-    specs = [
+    workers = [
         (Interviewer(find_runtime(spec.runtime), spec.target, ledgers_of(own), observer), own)
         for spec, own in by_worker(cells)
     ]
-    for interviewer, own in specs:
+    for interviewer, own in workers:
         try:
             with closing(interviewer):
                 for cell in own:
                     yield run_job(cell.job, interviewer, saving, stream, observer)
         except CrossvetError as error:
-            if len(specs) == 1:
+            if len(workers) == 1:
                 raise
             tell(f"Error: {cell.name}: {error}")

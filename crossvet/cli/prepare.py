@@ -44,7 +44,10 @@ def prepare(
     suites = comma_list(suite) or ["junior"]
     file, folder = file_or_folder(output, len(suites))
     given = PrepareFlags(language=comma_list(language), **flags)
-    files = [prepare_suite(each, given, file, folder) for each in given.load(suites)]
+    loaded = given.load(suites)
+    if len({each.name for each in loaded}) < len(loaded):
+        raise click.UsageError("Two of these suites have one name, and so would their files. Rename one.")
+    files = [prepare_suite(each, given, file, folder) for each in loaded]
     if output_format == "json":
         say_json({"files": [{"output": str(each.path), "prompts": len(each.rows)} for each in files]})
     else:

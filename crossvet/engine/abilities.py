@@ -36,6 +36,5 @@ class Abilities:
 
     @classmethod
     def of(cls, owner: Runtime | Engine) -> "Abilities":
-        return cls(
-            **{each.name: getattr(owner, each.name) for each in fields(cls) if hasattr(owner, each.name)}
-        )
+        members = {each.name: getattr(owner, each.name, None) for each in fields(cls)}
+        return cls(**{name: member for name, member in members.items() if member is not None})

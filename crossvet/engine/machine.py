@@ -1,4 +1,4 @@
-"""Facts about this machine."""
+"""What an engine may use of this machine, and how its processes end with crossvet's."""
 
 import os
 import platform

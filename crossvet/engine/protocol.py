@@ -138,6 +138,9 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
+# The signatures of an engine's optional methods, for its author's type checker.
+
+
 @runtime_checkable
 class GivesLogits(Protocol):
     """An engine that `diff --replay` can use."""

@@ -134,6 +134,10 @@ class Language(ABC):
             names = frozenset(each.name for each in functions)
             yield Statement(stretch, binds=names, functions=functions) if functions else Prose(stretch)
 
+    def task_function(self, prompt: str, entry_point: str) -> str:
+        """The name of the function that a task in HumanEval's layout asks for."""
+        return entry_point
+
     def returning(self, function: Function, value: object) -> str:
         """A function that does nothing but return this value."""
         opening = f"{self.syntax.function_start}{function.name}({', '.join(function.parameters)})"

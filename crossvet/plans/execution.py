@@ -76,8 +76,10 @@ class Execution:
     def run(self) -> list[CellResult]:
         self.observer.begin(counted(len(self.cells), "cell"), sum(cell.job.answers for cell in self.cells))
         try:
-            for spec in [self._answering.submit(self._answer, *group) for group in by_worker(self.cells)]:
-                for grading in spec.result():
+            for answering in [
+                self._answering.submit(self._answer, *group) for group in by_worker(self.cells)
+            ]:
+                for grading in answering.result():
                     grading.result()
         finally:
             self._progress.cancelled.set()

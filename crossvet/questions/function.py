@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -15,14 +14,14 @@ from crossvet.languages.language import Function, Language, Signature
 from crossvet.languages.markup import up_to_comment, without_reasoning
 from crossvet.questions.grade import CheckOutcome, Grade, shown
 from crossvet.questions.question import Grader, Question, Trial
-from crossvet.records.rows import DEFAULT_LANGUAGES, AnswerRow, Status
+from crossvet.records.rows import DEFAULT_LANGUAGES, AnswerRow, Status, language_name
 from crossvet.sandbox.program import Program
 
 PASSED = CheckOutcome(True, 1, None)
 
 
 class FunctionQuestion(Question):
-    """A subclass gives `signature`, `fields` and `test`. It is worth one point, unless it says otherwise."""
+    """A subclass gives `signature`, `fields` and `test`. It is worth one point."""
 
     title, runs_code = "code", True
     languages: Sequence[str] = DEFAULT_LANGUAGES
@@ -30,9 +29,9 @@ class FunctionQuestion(Question):
 
     signature: Signature
 
-    @abstractmethod
-    def test(self, function: SandboxedFunction, grader: Grader) -> Iterable[CheckOutcome] | None:
-        """Raises CodeFailed at the first failure. A kind with several checks yields each one's outcome."""
+    def test(self, function: SandboxedFunction, grader: Grader) -> None:
+        """Calls the function, and raises CodeFailed if it is wrong."""
+        raise NotImplementedError("a FunctionQuestion needs a `test`")
 
     def solutions(self) -> Mapping[str, str]:
         """A right answer in each language that has one, for `crossvet check`."""
@@ -42,9 +41,8 @@ class FunctionQuestion(Question):
         return language in LANGUAGES
 
     def trials(self) -> Iterator[Trial]:
-        yield from (
-            Trial("solution", name, code) for name, code in self.solutions().items() if name in LANGUAGES
-        )
+        solutions = {language_name(spelling): code for spelling, code in self.solutions().items()}
+        yield from (Trial("solution", name, code) for name, code in solutions.items() if name in LANGUAGES)
         yield self._returning(None, "an empty function")
 
     def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
@@ -74,15 +72,22 @@ class FunctionQuestion(Question):
             seconds = grader.timeout or self.usual_seconds
             with closing(SandboxedFunction(grader.sandbox, program, code, function, seconds)) as sandboxed:
                 try:
-                    outcomes += self.test(sandboxed, grader) or ()  # it keeps those before a failure
+                    outcomes += self._outcomes(sandboxed, grader)  # it keeps those before a failure
                 except CodeFailed as failure:
                     outcomes.append(CheckOutcome(shown(str(failure)), 0, failure.cause))
-            return json.dumps([[each.got, each.points, each.cause] for each in outcomes or [PASSED]])
+            return json.dumps([[each.got, each.points, each.cause] for each in outcomes])
 
         key = hashlib.blake2b(json.dumps([language.name, function.name, code]).encode(), digest_size=16)
         return self._scored(
             code, [CheckOutcome(*each) for each in json.loads(grader.once(self, key.digest(), run))]
         )
+
+    def _outcomes(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
+        """One for each of `_checks`, up to a failure that settles the rest."""
+        test: Callable[..., object] = self.test
+        if test(function, grader) is not None:  # or False would pass, and a generator never run
+            raise TypeError("`test` must return nothing, and raise CodeFailed if the answer is wrong")
+        yield PASSED
 
     def _runner(self, language: Language) -> Program:
         return language.runner()

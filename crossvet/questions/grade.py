@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, get_args
 
 from crossvet.records.rows import AnswerRow, Cause, Status
 
@@ -35,18 +35,51 @@ class Grade:
     error: str | None = None
     """Why there is no grade. Such an answer has no total, so it cannot count as a failure."""
 
+    def __post_init__(self) -> None:
+        """The stages read different fields, so they must all tell the same story."""
+        is_error = self.status == "ERROR"
+        fits = {"PASS": self.passed == self.total, "FAIL": self.passed < self.total, "ERROR": not self.total}
+        if not (
+            self.status in get_args(Status)
+            and fits.get(self.status, True)
+            and self.cause in ((None,) if self.status in ("PASS", "ERROR") else get_args(Cause))
+            and is_error == bool(self.error) == (not self.checks)
+            and self.passed == sum(check["status"] for check in self.checks)
+        ):
+            raise ValueError("the grade's status, cause, checks and points disagree; use Grade.of_match")
+
+    @classmethod
+    def of_checks(cls, checks: Sequence[dict[str, Any]]) -> "Grade":
+        """Each is worth one point."""
+        passed = sum(check["status"] for check in checks)
+        is_right = passed == len(checks)
+        return cls(
+            "PASS" if is_right else "FAIL",
+            None if is_right else "wrong_result",
+            "",
+            checks,
+            passed,
+            len(checks),
+        )
+
     @classmethod
     def of_match(cls, check: str, expected: object, got: object, is_right: bool | None = None) -> "Grade":
         """One point if the two are equal, or if `is_right`. `check` names them, as in "the last number"."""
-        passed = int(got == expected if is_right is None else is_right)
-        checks = [{"assert": check, "eq": shown(expected), "got": shown(got), "status": passed}]
-        return cls("PASS" if passed else "FAIL", None if passed else "wrong_result", "", checks, passed, 1)
+        passed = int(bool(got == expected if is_right is None else is_right))
+        return cls.of_checks(
+            [{"assert": str(check), "eq": shown(expected), "got": shown(got), "status": passed}]
+        )
+
+    @classmethod
+    def of_all(cls, matches: Iterable["Grade"]) -> "Grade":
+        """Partial credit: a point for each of these grades from `of_match`."""
+        return cls.of_checks([check for match in matches for check in match.checks])
 
     @classmethod
     def of_failure(cls, row: AnswerRow) -> "Grade | None":
         """For a row that holds the engine's error in place of an answer."""
         if row.error or row.finish == "error":
-            return cls("ERROR", error=row.error.message if row.error else "The engine gave no answer.")
+            return cls("ERROR", error=(row.error and row.error.message) or "The engine gave no answer.")
         return None
 
     @property

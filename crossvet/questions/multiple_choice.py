@@ -38,8 +38,10 @@ class MultipleChoice(Question):
         chosen, (second, best) = likeliest(scores), sorted(scores)[-2:]
         texts = [choice.text for choice in self.choices]
         normalised = [score / max(len(text), 1) for score, text in zip(scores, texts, strict=True)]
+        passed = int(chosen == self.answer)
+        check = {"assert": "the likeliest choice", "eq": texts[self.answer], "got": texts[chosen]}
         return replace(
-            Grade.of_match("the likeliest choice", texts[self.answer], texts[chosen], chosen == self.answer),
+            Grade.of_checks([{**check, "status": passed}]),
             normalised_passed=int(likeliest(normalised) == self.answer) if self.is_normalised else None,
             margin=round(best - second, 6),
             near_tie=best - second < slack(answer.dtype or "float32"),

@@ -5,15 +5,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeVar, get_args
+from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
-from crossvet.errors import InputError, first_line
+from crossvet.errors import InputError, described
 from crossvet.files import StrPath
 from crossvet.languages.calling import Testers
 from crossvet.questions.grade import Grade
-from crossvet.records.rows import TEXT, AnswerRow, Cause, Row, Status
+from crossvet.records.rows import TEXT, AnswerRow, Row
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import SandboxError
 
@@ -92,20 +92,17 @@ class Grader:
     def grade(self, answer: AnswerRow, question: Question) -> Grade:
         try:
             grade = Grade.of_failure(answer) or question.grade(answer, self)
-            if not 0 <= grade.passed <= grade.total:
-                raise ValueError(f"it gave {grade.passed} points of {grade.total}")
-            if grade.status not in get_args(Status) or grade.cause not in (None, *get_args(Cause)):
-                raise ValueError(f"it gave the status {grade.status!r} and the cause {grade.cause!r}")
-            if not all(check.keys() >= {"assert", "status"} for check in grade.checks):
-                raise ValueError("it gave a check without 'assert' and 'status'")
+            if not isinstance(grade, Grade):
+                raise TypeError(f"it returned {type(grade).__name__}, not a Grade")
         except InputError as error:
-            return Grade("ERROR", error=str(error))
+            return Grade("ERROR", error=str(error) or "The question could not be graded.")
         except SandboxError as error:
             return Grade("ERROR", error=f"The sandbox failed: {error}. Run the same command again.")
-        except Exception as error:  # the kind may be somebody else's code
-            kind = f"{type(question).__module__}.{type(question).__name__}"
-            fault = f"{type(error).__name__}: {first_line(error)}"
-            return Grade("ERROR", error=f"{kind} could not grade an answer ({fault}). Tell its author.")
+        except Exception as error:
+            if (module := type(question).__module__).startswith("crossvet."):
+                raise
+            fault = f"{module}.{type(question).__name__} could not grade an answer ({described(error)})"
+            return Grade("ERROR", error=f"{fault}. Tell its author.")
         return grade
 
     def once(self, question: Question, key: Hashable, work: Callable[[], Result]) -> Result:

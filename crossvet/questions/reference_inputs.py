@@ -42,13 +42,13 @@ class ReferenceInputs(Task):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.entry.base_input, list):
-            raise ValueError("the task has neither 'test' nor 'base_input'. Add one.")
+            raise ValueError("'base_input' is missing. Add it.")
         given = self.entry.base_input, list(self.entry.plus_input or [])  # one task of MBPP+ has {} for none
         self._parts = [restored(self.name, cases) for cases in given]
         self._is_json = self._parts[0] is self.entry.base_input
         """False if the arguments hold tuples, sets or complex numbers."""
 
-    def test(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
+    def _outcomes(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
         """An outcome for the base tests, and then one for the rest."""
         # Before the answer's process starts, since a thread holds one at a time.
         expected = [

@@ -57,9 +57,8 @@ class Task(FunctionQuestion):
         self.languages = (self.language,)
         self.solution = self.prompt + self.entry.canonical_solution
 
-        declaration, name = LANGUAGES[self.language].declaration, self.entry.entry_point
-        if name not in self.solution:  # HumanEvalPack misspells one entry_point
-            name = [name, *declaration.findall(self.prompt)][-1]
+        language = LANGUAGES[self.language]
+        declaration, name = language.declaration, language.task_function(self.prompt, self.entry.entry_point)
         own = next((each for each in declaration.finditer(self.solution) if each[1] == name), None)
         parameters = _PARAMETERS.search(self.solution, own.end()) if own else None
         self.signature = (parameters and Signature.parse(name + parameters[0])) or Signature(name, ())

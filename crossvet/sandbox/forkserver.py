@@ -35,7 +35,7 @@ def _walls(tier: str, readable: list[str], may_execute: bool) -> list[Callable[[
     return [linux.die_with_parent, *files, seccomp.Filter(may_execute).enter]
 
 
-class _Jail:
+class _Confinement:
     def __init__(self, program: dict[str, Any]) -> None:
         self._argv: list[str] = program["argv"]
         self._environment: dict[str, str] = program["environment"]
@@ -88,7 +88,7 @@ def serve() -> None:
     """Requests come on standard input, which is a socket. When the host goes, so does this process."""
     control = socket.socket(fileno=0)
     try:
-        sandbox = _Jail(json.loads(control.makefile("rb").readline()))
+        sandbox = _Confinement(json.loads(control.makefile("rb").readline()))
     except OSError as error:
         sys.exit(str(error))
     control.sendall(b"{}\n")

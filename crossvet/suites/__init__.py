@@ -1,1 +1,1 @@
-"""Suites of questions: their types, their file formats and finding one by name."""
+"""Suites: finding one, and a loader for each file format."""

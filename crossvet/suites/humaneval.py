@@ -39,6 +39,6 @@ def _task(entry: object, place: str) -> Question:
     if not isinstance(entry, dict):
         raise InputError(f"{place}: expected a mapping. Correct it and try again.")
     if "task_id" not in entry:
-        raise InputError(f"{place}: 'task_id' is missing. Add it.")
-    kind = QUESTION_KINDS["asserts" if entry.get("base_input") is None else "reference-inputs"]
+        raise InputError(f"{place}: 'task_id' is missing. Add it, or install the plugin for this format.")
+    kind = QUESTION_KINDS["asserts" if entry.get("base_input") in (None, {}) else "reference-inputs"]
     return question_from(kind, entry["task_id"], entry, place)

@@ -45,8 +45,8 @@ def _question(name: str, entry: object, place: str) -> Question:
             f"{place}: this is not a question. Give it Signature, Input, Output and Checks, "
             "or start its name with a dot."
         )
-    # Beside Checks, a key called Kind is the suite's own text.
-    if "Checks" in entry or "Kind" not in entry:
+    # Beside the usual keys, one called Kind is the suite's own text.
+    if "Checks" in entry or "Signature" in entry or "Kind" not in entry:
         return question_from(QUESTION_KINDS["function-checks"], name, entry, place)
     try:
         kind = QUESTION_KINDS.find(str(entry["Kind"]))

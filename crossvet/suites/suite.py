@@ -50,6 +50,8 @@ class Suite:
         listed = list(questions)
         if not listed:
             raise InputError(f"The suite {name} holds no questions. Check the file.")
+        if odd := [each.name for each in listed if not isinstance(each.name, str)]:
+            raise TypeError(f"a question's name must be a text, not {odd[0]!r}")
         if twice := [each for each, count in Counter(each.name for each in listed).items() if count > 1]:
             raise InputError(f"The suite {name} has the question '{twice[0]}' twice. Rename one.")
         return cls(name, {question.name: question for question in listed}, digest)

@@ -143,16 +143,63 @@ def test_tidy_is_an_option_that_rows_hold_as_they_always_did(cli):
     [
         ("1 / 0", "ZeroDivisionError"),
         ("None", "could not grade"),
-        ("Grade('PASS', passed=2, total=1)", "2 points of 1"),
-        ("Grade('GOOD', passed=1, total=1)", "could not grade"),
-        ("Grade('FAIL', 'too long', total=1)", "could not grade"),
-        ("Grade('PASS', checks=[{'got': 1}], passed=1, total=1)", "could not grade"),
+        ("Grade('PASS', passed=2, total=1)", "disagree"),
+        ("Grade('PASS', total=1)", "disagree"),
+        ("Grade('PASS')", "disagree"),
+        ("Grade('ERROR', total=1)", "disagree"),
+        ("Grade('FAIL', 'exception', total=1, error='the judge is down')", "disagree"),
+        ("Grade('GOOD', checks=[{'status': 1}], passed=1, total=1)", "disagree"),
+        ("Grade('FAIL', 'too long', checks=[{'status': 0}], total=1)", "disagree"),
+        ("Grade('FAIL', 'exception', checks=[{'status': 1}], passed=1, total=1)", "disagree"),
+        ("Grade('PASS', checks=[{'status': 'PASS'}], passed=1, total=1)", "TypeError"),
+        ("Grade.of_all([])", "disagree"),
     ],
 )
 def test_a_plugins_fault_is_an_error_and_loses_no_other_grade(counted, fault, message):
     result = graded(crossvet.prepare(counted, suite_set={"count": 2}), fault, "Grade.of_match('it', 1, 2)")
     assert [row["status"] for row in read(result)] == ["ERROR", "FAIL"]
     assert (result.languages["text"].total, message in next(iter(result.errors))) == (1, True)
+
+
+def test_partial_credit(counted):
+    matches = (
+        "Grade.of_match('a', 1, 1), Grade.of_match('b', 1, object()), Grade.of_match('c', 1, 1.01, True)"
+    )
+    (row,) = read(graded(crossvet.prepare(counted), f"Grade.of_all([{matches}])"))
+    assert (row["status"], row["total"], [check["status"] for check in row["checks"]]) == (
+        "FAIL",
+        3,
+        [1, 0, 1],
+    )
+
+
+@pytest.mark.parametrize(
+    "verdict", [lambda right: right, lambda right: iter([right])], ids=["bool", "iterator"]
+)
+def test_a_verdict_that_a_test_returns_is_never_taken_for_a_pass(enter, verdict):
+    @dataclass
+    class Returns(plugin.FunctionQuestion):
+        name: str
+        signature, fields = plugin.Signature("f", ()), {"prompt": "p"}
+
+        def test(self, function, grader):
+            return verdict(function.call() == 1)
+
+    enter("questions", "returns", Returns)
+    Path("s.yaml").write_text("Q: {Kind: returns}")
+    (row,) = read(graded(crossvet.prepare("s.yaml", languages="python"), "def f(): return 2"))
+    assert (row["status"], "must return nothing" in row["grading"]["error"]) == ("ERROR", True)
+
+
+def test_a_template_is_not_filled_with_blanks_for_another_kinds_fields(enter):
+    enter("questions", "echo", Echo)
+    Path("s.yaml").write_text(
+        "A: {Signature: f(), Input: i, Output: o, Checks: {c: {assert: f.call(), eq: 1}}}\n"
+        "B: {Kind: echo, fields: {prompt: p}}"
+    )
+    assert [row.language for row in crossvet.prepare("s.yaml").rows] == ["python", "javascript", "text"]
+    with pytest.raises(InputError, match="unknown variable"):
+        crossvet.prepare("s.yaml", "chat")
 
 
 def test_grades_are_made_again_by_another_version_of_a_plugin(enter, counted):

@@ -194,3 +194,22 @@ def test_a_users_templates_see_prompt_and_entry_point(cli):
         "nothing in javascript"
         in cli("prepare", "--interview", "humaneval", "--language", "js", status=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("task_id", "prompt", "entry_point", "name"),
+    [
+        ("T/0", "def helper(x):\n    return x\n", "solve", "solve"),
+        ("JavaScript/0", "const addTwoNums = (a, b) => {\n", "addTwo", "addTwoNums"),
+        ("JavaScript/0", "// Write add.\n", "add", "add"),
+    ],
+)
+def test_which_function_a_task_asks_for(task_id, prompt, entry_point, name):
+    task = {
+        "task_id": task_id,
+        "prompt": prompt,
+        "entry_point": entry_point,
+        "canonical_solution": "",
+        "test": "",
+    }
+    assert load_suite(write(Path("s.jsonl"), [task])).question(task_id).signature.name == name

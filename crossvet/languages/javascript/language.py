@@ -40,6 +40,10 @@ class JavaScript(Language):
     def read(self, text: str) -> Iterator[Statement | Prose]:
         return read_javascript(text)
 
+    def task_function(self, prompt: str, entry_point: str) -> str:
+        """The prompt's own name counts, since HumanEvalPack misspells one entry_point."""
+        return str([entry_point, *self.declaration.findall(prompt)][-1])
+
     def runner(self) -> Program:
         return _program(_find_node(os.environ.get("PATH"), sys.prefix), "runner.js")
 

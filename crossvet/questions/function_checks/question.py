@@ -54,7 +54,7 @@ class FunctionChecks(FunctionQuestion):
             raise ValueError(f"crossvet uses the field '{taken[0]}' itself. Rename it.")
         return cls(name, signature, fields, tuple(keys.Checks.values()), keys.Solution)
 
-    def test(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
+    def _outcomes(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
         function.compile()  # a check need not make a call
         for outcome in map(Checker(function).run, self.checks):
             yield outcome

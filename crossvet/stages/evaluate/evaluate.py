@@ -81,9 +81,9 @@ def evaluate(
     """Run each answer's code against its question's checks, in the sandbox, and write the grades.
 
     `suite`, or `interview`, names the suites if the rows do not, and `suite_set` overrides their options.
-    `timeout` is CPU seconds for each check. Without
-    `output`, the file gets its usual name in `folder` or beside the answers. Grades that are already
-    there for the same answers and suite are kept, unless `rerun`. `graders` is how `run` grades on a cluster.
+    `timeout` is CPU seconds for each check. Without `output`, the file gets its usual name in `folder` or
+    beside the answers. Grades that are already there for the same answers and suite are kept, unless
+    `rerun`. `graders` is how `run` grades on a cluster.
     """
     source, observer = Path(answers), observer or Observer()
     if not all(0 < number < math.inf for number in (timeout, parallel) if number is not None):

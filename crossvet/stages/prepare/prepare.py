@@ -11,6 +11,7 @@ from typing import Any
 from crossvet.errors import InputError
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath, refuse_half_characters
+from crossvet.questions.question import Question
 from crossvet.records.naming import RESULTS, prepare_name
 from crossvet.records.ndjson import write_rows
 from crossvet.records.rows import FORMAT, GradedRow, Message, PromptRow, language_name
@@ -120,8 +121,10 @@ def prepare_suite(
 
 def _rows(suite: Suite, flags: PrepareFlags) -> Iterator[PromptRow]:
     @cache
-    def template_named(name: str) -> PromptTemplate:
-        return PromptTemplate(name, {key for question in suite.questions.values() for key in question.fields})
+    def template_for(kind: type[Question], name: str) -> PromptTemplate:
+        """A field that some questions of a kind lack is empty in them. Another kind's is unknown."""
+        alike = (question for question in suite.questions.values() if type(question) is kind)
+        return PromptTemplate(name, {key for question in alike for key in question.fields})
 
     counts = Counter[str]()
     for question in [suite.question(flags.test)] if flags.test else suite.questions.values():
@@ -135,7 +138,7 @@ def _rows(suite: Suite, flags: PrepareFlags) -> Iterator[PromptRow]:
             values = {"name": question.name, "language": language, **question.fields}
             made: dict[str, Any] = {"suite": suite.reference, "template": None, "format": FORMAT}
             if name := question.template(own.template):
-                template = template_named(os.fspath(name))
+                template = template_for(type(question), os.fspath(name))
                 made |= {"template": template.name, "prompt": template.render(values)}
             yield PromptRow.model_validate(values | made)
 
@@ -146,8 +149,9 @@ def _as_messages(row: PromptRow) -> list[Message]:
 
 def _with_system(row: PromptRow, system: str, chat: str | None) -> PromptRow:
     if isinstance(row.prompt, str) and not chat:
+        source = f"the template {row.template}" if row.template else row.name
         raise InputError(
-            f"--system needs chat messages, and the template {row.template} gives plain text. "
+            f"--system needs chat messages, and {source} gives plain text. "
             "Use a chat template, add --chat MODEL, or write the text into the template."
         )
     messages = [Message(role="system", content=system), *_as_messages(row)]

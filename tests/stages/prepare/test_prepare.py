@@ -190,3 +190,10 @@ def test_a_reworded_output_template_writes_what_its_released_text_did(name, lang
     values = {"name": "Q", "language": language, "Signature": "f(a)", "Answer": "\n  body"}
     assert now.source != released.source
     assert (now.render(values), now.identity) == (released.render(values), released.identity)
+
+
+def test_two_suites_of_one_name_do_not_share_a_file(cli, suite):
+    Path("other").mkdir()
+    twin = Path("other", Path(suite).name)
+    twin.write_text(Path(suite).read_text())
+    assert "have one name" in cli("prepare", "--suite", f"{suite},{twin}", status=2).stderr
