@@ -28,21 +28,20 @@ class FunctionQuestion(Question):
     usual_seconds: ClassVar[float] = 5.0
 
     signature: Signature
+    solutions: Mapping[str, str]
+    """Optional: a right answer in each language that has one, for `crossvet check`."""
 
     def test(self, function: SandboxedFunction, grader: Grader) -> None:
         """Calls the function, and raises CodeFailed if it is wrong."""
         raise NotImplementedError("a FunctionQuestion needs a `test`")
 
-    def solutions(self) -> Mapping[str, str]:
-        """A right answer in each language that has one, for `crossvet check`."""
-        return {}
-
     def accepts(self, language: str) -> bool:
         return language in LANGUAGES
 
     def trials(self) -> Iterator[Trial]:
-        solutions = {language_name(spelling): code for spelling, code in self.solutions().items()}
-        yield from (Trial("solution", name, code) for name, code in solutions.items() if name in LANGUAGES)
+        for spelling, code in getattr(self, "solutions", {}).items():
+            if (name := language_name(spelling)) in LANGUAGES:
+                yield Trial("solution", name, code)
         yield self._returning(None, "an empty function")
 
     def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
@@ -78,9 +77,8 @@ class FunctionQuestion(Question):
             return json.dumps([[each.got, each.points, each.cause] for each in outcomes])
 
         key = hashlib.blake2b(json.dumps([language.name, function.name, code]).encode(), digest_size=16)
-        return self._scored(
-            code, [CheckOutcome(*each) for each in json.loads(grader.once(self, key.digest(), run))]
-        )
+        known = json.loads(grader.once(self, key.digest(), run))
+        return self._scored(code, [CheckOutcome(*each) for each in known])
 
     def _outcomes(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
         """One for each of `_checks`, up to a failure that settles the rest."""
@@ -118,10 +116,8 @@ class FunctionQuestion(Question):
 
     def _returning(self, value: object, description: str) -> Trial:
         """Every language meets the same tests, so one will do."""
-        language, function = (
-            LANGUAGES[self.languages[0]],
-            Function(self.signature.name, self.signature.parameters),
-        )
+        language = LANGUAGES[self.languages[0]]
+        function = Function(self.signature.name, self.signature.parameters)
         return Trial("trivial", language.name, language.returning(function, value), description)
 
 

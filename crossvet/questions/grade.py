@@ -52,15 +52,9 @@ class Grade:
     def of_checks(cls, checks: Sequence[dict[str, Any]]) -> "Grade":
         """Each is worth one point."""
         passed = sum(check["status"] for check in checks)
-        is_right = passed == len(checks)
-        return cls(
-            "PASS" if is_right else "FAIL",
-            None if is_right else "wrong_result",
-            "",
-            checks,
-            passed,
-            len(checks),
-        )
+        if passed == len(checks):
+            return cls("PASS", None, "", checks, passed, passed)
+        return cls("FAIL", "wrong_result", "", checks, passed, len(checks))
 
     @classmethod
     def of_match(cls, check: str, expected: object, got: object, is_right: bool | None = None) -> "Grade":

@@ -56,6 +56,7 @@ class Task(FunctionQuestion):
         self.language = task_language(self.name)
         self.languages = (self.language,)
         self.solution = self.prompt + self.entry.canonical_solution
+        self.solutions = {self.language: self.solution}
 
         language = LANGUAGES[self.language]
         declaration, name = language.declaration, language.task_function(self.prompt, self.entry.entry_point)
@@ -76,9 +77,6 @@ class Task(FunctionQuestion):
 
     def accepts(self, language: str) -> bool:
         return language == self.language
-
-    def solutions(self) -> Mapping[str, str]:
-        return {self.language: self.solution}
 
     def _solution(self, answer: AnswerRow, language: Language, stopcomment: bool) -> Solution | None:
         def trimmed(text: str, after: str = "") -> str:

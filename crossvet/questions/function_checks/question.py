@@ -39,7 +39,7 @@ class FunctionChecks(FunctionQuestion):
     signature: Signature
     fields: Mapping[str, str]
     checks: tuple[Check, ...]
-    solution_by_language: Mapping[str, str]
+    solutions: Mapping[str, str]
 
     @classmethod
     def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "FunctionChecks":
@@ -60,9 +60,6 @@ class FunctionChecks(FunctionQuestion):
             yield outcome
             if outcome.cause and grader.fail_fast:
                 break
-
-    def solutions(self) -> Mapping[str, str]:
-        return self.solution_by_language
 
     def trials(self) -> Iterator[Trial]:
         for trial in super().trials():

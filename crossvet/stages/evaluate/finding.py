@@ -25,11 +25,8 @@ class QuestionFinder:
         self, path: Path, asked_for: Sequence[StrPath] = (), options: Mapping[str, Any] | None = None
     ) -> None:
         """`options` override those that the rows record."""
-        self._path, self._asked_for, self._options = (
-            path,
-            [os.fspath(each) for each in asked_for],
-            options or {},
-        )
+        self._path, self._options = path, options or {}
+        self._asked_for = [os.fspath(each) for each in asked_for]
         self._loaded: dict[str, list[Suite]] = {}
 
     def find(self, row: Row, line: int) -> tuple[Suite, Question]:
