@@ -1,6 +1,5 @@
 """`crossvet run`."""
 
-import inspect
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -18,6 +17,11 @@ from crossvet.errors import InputError, counted
 
 if TYPE_CHECKING:
     from crossvet.plans.run import Ran
+
+_PASSED_ON = (
+    *("output", "ray", "dry_run", "fresh", "stream"),
+    *("parallel", "timeout", "stopcomment", "rerun", "unsafe_no_sandbox"),
+)
 
 
 @click.command()
@@ -47,9 +51,7 @@ def run(
         raise click.UsageError(
             "A gate needs a run to compare with. Give --baseline FILE, or the plan a baseline."
         )
-    passed_on = {
-        name: flags[name] for name in flags.keys() & inspect.signature(run).parameters.keys() - {"overrides"}
-    }
+    passed_on = {name: flags[name] for name in _PASSED_ON}
     # Ray reports the loss of a node on stdout, which is for results.
     with redirect_stdout(sys.stderr if flags["ray"] else sys.stdout):
         ran = run(plan or {}, overrides=overrides, observer=observer, **passed_on)

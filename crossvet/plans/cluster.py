@@ -32,7 +32,7 @@ class Cluster(Backend):
         self.graders = grade_on_cluster
         self._autoscaling = autoscaling
         self._observer = observer
-        self._specs = 1
+        self._workers = 1
         self._is_ours = not ray.is_initialized()
         if self._is_ours:
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -46,7 +46,7 @@ class Cluster(Backend):
                 ) from error
 
     def check(self, specs: Sequence[WorkerSpec], languages: Collection[str], unsafe_no_sandbox: bool) -> None:
-        self._specs = len(specs)
+        self._workers = len(specs)
         if self._autoscaling:
             return
         for spec in specs:
@@ -66,7 +66,7 @@ class Cluster(Backend):
     def start(self, spec: WorkerSpec, cells: Sequence[Cell], observer: Observer) -> ModelWorker:
         cpus, gpus = _needs(spec)
         worthwhile = math.ceil(max(cell.job.answers for cell in cells) / _FEWEST_FOR_A_REPLICA)
-        count = spec.replicas or min(worthwhile, max(1, _capacity(cpus, gpus) // self._specs))
+        count = spec.replicas or min(worthwhile, max(1, _capacity(cpus, gpus) // self._workers))
         return Replicas(spec, ledgers_of(cells), count, cpus, gpus, observer)
 
     def close(self) -> None:

@@ -87,6 +87,10 @@ class FunctionQuestion(Question):
             raise TypeError("`test` must return nothing, and raise CodeFailed if the answer is wrong")
         yield PASSED
 
+    @property
+    def _asked_for(self) -> Function:
+        return Function(self.signature.name, self.signature.parameters)
+
     def _runner(self, language: Language) -> Program:
         return language.runner()
 
@@ -117,8 +121,7 @@ class FunctionQuestion(Question):
     def _returning(self, value: object, description: str) -> Trial:
         """Every language meets the same tests, so one will do."""
         language = LANGUAGES[self.languages[0]]
-        function = Function(self.signature.name, self.signature.parameters)
-        return Trial("trivial", language.name, language.returning(function, value), description)
+        return Trial("trivial", language.name, language.returning(self._asked_for, value), description)
 
 
 def _ends_in_its_code(answer: str, code: str) -> bool:

@@ -12,7 +12,7 @@ from crossvet.errors import CrossvetError, InputError
 from crossvet.extensions import LANGUAGES
 from crossvet.files import cache_folder, digest, parse_json, read_text, write_lines
 from crossvet.languages.calling import CodeFailed, SandboxedFunction, forged
-from crossvet.languages.language import Function, Language
+from crossvet.languages.language import Language
 from crossvet.languages.values import encode
 from crossvet.questions.evalplus import LARGE, oracle_of, restored
 from crossvet.questions.function import PASSED
@@ -93,7 +93,7 @@ class ReferenceInputs(Task):
                 raise CodeFailed("wrong_result", failure)
 
     def _expect(self, cases: list[Any], grader: Grader) -> _Expected:
-        text, function = self._text(cases), Function(self.signature.name, self.signature.parameters)
+        text, function = self._text(cases), self._asked_for
         path = (
             cache_folder() / "expected" / f"{digest([self.solution, function.name, text, sys.version])}.json"
         )

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
 from crossvet.languages.extraction import Solution, extract
-from crossvet.languages.language import Function, Language, Signature
+from crossvet.languages.language import Language, Signature
 from crossvet.languages.markup import up_to_comment, without_reasoning
 from crossvet.questions.function import FunctionQuestion
 from crossvet.records.rows import AnswerRow, task_language
@@ -89,7 +89,7 @@ class Task(FunctionQuestion):
         # Samples are run as they are, so that published counts reproduce.
         if answer.answer_kind != "answer":
             code = trimmed(answer.answer, self.prompt if answer.answer_kind == "completion" else "")
-            return Solution(code, Function(self.signature.name, self.signature.parameters))
+            return Solution(code, self._asked_for)
 
         text = without_reasoning(answer.answer, answer.starts_in_reasoning)
         if opening := self._prompt_it_continues(answer):

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from crossvet.errors import InputError
-from crossvet.files import invalid, parse_json, read_lines, write_lines
+from crossvet.files import parse_json, read_lines, validating, write_lines
 from crossvet.files.secrets import without_secrets
 from crossvet.records.rows import FORMAT, AnswerRow, GradedRow, PromptRow, Row
 
@@ -46,10 +44,8 @@ def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
 
 
 def validated(fields: object, kind: type[RowType], place: str) -> RowType:
-    try:
+    with validating(place):
         return kind.model_validate(fields)
-    except ValidationError as error:
-        raise invalid(place, error) from error
 
 
 def numbered_rows(path: Path, kind: type[RowType]) -> Iterator[tuple[int, RowType]]:

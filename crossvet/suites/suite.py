@@ -8,10 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from crossvet.errors import InputError, suggest
-from crossvet.files import invalid, plain_name
+from crossvet.files import plain_name, validating
 from crossvet.questions.question import Question
 from crossvet.records.rows import SuiteReference
 
@@ -98,8 +96,7 @@ class SuiteLoader(ABC):
 
 def question_from(kind: type[Question], name: str, entry: Mapping[str, Any], place: str) -> Question:
     try:
-        return kind.from_entry(name, entry)
-    except ValidationError as error:
-        raise invalid(place, error) from error
+        with validating(place):
+            return kind.from_entry(name, entry)
     except ValueError as error:
         raise InputError(f"{place}: {error}") from error

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crossvet.decoding.ledger import Ledger, Support, approximated, emulated, native, unsupported
 from crossvet.engine.common import windowless_claim
-from crossvet.engine.http import Server
 from crossvet.plugin import Params, Request
 
 from ..llamacpp import fields as llamacpp_fields
 from ..vllm import fields as vllm_fields
 from . import tensorrt_fields
 from .ollama import ollama_claims
+
+if TYPE_CHECKING:  # httpx is slow to import, and a ledger needs none of it
+    from crossvet.engine.http import Server
 
 Claims = Callable[[Params], Mapping[str, Support]]
 Fields = Callable[[Params], Mapping[str, Any]]
@@ -42,7 +44,7 @@ class Dialect:
     prefill: Mapping[str, Any] | None = None
     """The fields that make it continue a last assistant message, or None if it cannot."""
     takes_strings: bool = True
-    amend: Callable[[Server, str, Sequence[Request], Ledger], Mapping[str, Support]] = lambda *_: {}
+    amend: Callable[["Server", str, Sequence[Request], Ledger], Mapping[str, Support]] = lambda *_: {}
     """Asks the server about a model, for the claims that depend on it."""
 
     def limit_field_given(self, info: Mapping[str, Any]) -> str:

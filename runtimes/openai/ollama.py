@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from crossvet.decoding.ledger import Ledger, Support, approximated
-from crossvet.engine.http import Server
 from crossvet.errors import InputError, log
 from crossvet.plugin import Request, prefill_of
 
+if TYPE_CHECKING:  # httpx is slow to import, and a ledger needs none of it
+    from crossvet.engine.http import Server
+
 
 def ollama_claims(
-    server: Server, model: str, requests: Sequence[Request], ledger: Ledger
+    server: "Server", model: str, requests: Sequence[Request], ledger: Ledger
 ) -> dict[str, Support]:
     _check_prefill(server, model, requests)
     parameters = str(server.try_fetch("/api/show", {"model": model}).get("parameters"))
@@ -26,7 +29,7 @@ def ollama_claims(
     return {key: approximated(note, **ledger.entries[key].sent) for key in ledger.params.greedy_keys}
 
 
-def _check_prefill(server: Server, model: str, requests: Sequence[Request]) -> None:
+def _check_prefill(server: "Server", model: str, requests: Sequence[Request]) -> None:
     """It is up to the model's template whether a last assistant message is left open."""
     prompt = next((each.prompt for each in requests if prefill_of(each.prompt)), "")
     if isinstance(prompt, str):

@@ -26,6 +26,11 @@ class Sample:
     def of(cls, row: GradedRow) -> "Sample":
         return cls(row.sample_kind, row.language, row.written, row.code, Score(row.passed, row.total))
 
+    @property
+    def tokens(self) -> tuple[str, ...]:
+        """Empty if the answer had no code."""
+        return tokens_of(self.code or "", self.language)
+
 
 @dataclass(frozen=True)
 class Diversity:
@@ -64,10 +69,7 @@ def diversity_of(questions: Sequence[Sequence[Sample]]) -> Diversity | None:
         min(map(len, questions)),
         max(map(len, questions)),
         sum(bests, Score()),
-        fmean(
-            len(set(filter(None, (tokens_of(each.code or "", each.language) for each in samples))))
-            for samples in several
-        ),
+        fmean(len({each.tokens for each in samples} - {()}) for samples in several),
         {size: fmean(own) if own else None for size, own in shares.items()},
     )
 

@@ -25,7 +25,6 @@ _ANSWER_FIELDS = (GRADE_FIELDS | AnswerRow.model_fields.keys()) - PromptRow.mode
 class Generation:
     """The usual method of answering: the model writes its answer. `Scoring` is the other."""
 
-    title = "generated"
     takes_output_template = True
     decoding = Decoding.settle
 

@@ -48,7 +48,7 @@ class Prompts:
             raise InputError(f"{path} mixes multiple choice with other prompts. Put them in two files.")
         self.method = next(iter(methods), Generation)
         if templateout and not self.method.takes_output_template:
-            raise InputError(f"{path} is {self.method.title}, which takes no --templateout. Leave it out.")
+            raise InputError(f"{path} is multiple choice, which takes no --templateout. Leave it out.")
         self.digest = content.hexdigest()
         self.kinds = list(kinds.values())
         """The first row of each suite, language and template."""

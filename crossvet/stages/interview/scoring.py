@@ -27,7 +27,6 @@ def method_for(row: PromptRow) -> type[Generation]:
 
 
 class Scoring(Generation):
-    title = "multiple choice"
     takes_output_template = False
 
     @staticmethod

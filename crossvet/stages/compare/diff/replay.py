@@ -61,10 +61,11 @@ def _reference(
 ) -> Iterator[Engine]:
     """One of the runs may be of a GGUF file or an endpoint, so the other's model gets a try."""
     adapter, faults = find_runtime(runtime), []
-    given = Target(model, dtype="fp32") if isinstance(model, str) else model
+    if isinstance(model, str):
+        model = Target(model, dtype="fp32") if model else None
     for own in settings[:1] if model else settings:
         try:
-            target = given if model and given else _target_of(own)
+            target = model or _target_of(own)
             engine = adapter.open(checked_target(adapter, target), [])
         except CrossvetError as error:
             faults.append(first_line(error))
