@@ -43,7 +43,7 @@ class Ledger:
         """A key that the adapter does not claim is unsupported, so none can be dropped by accident."""
         entries = {}
         for key, value in params.given.items():
-            support = claims.get(key, unsupported("this runtime cannot do it"))
+            support = _CORE_ALONE.get(key) or claims.get(key, unsupported("this runtime cannot do it"))
             if reason := why_inert(key, params):
                 support = Support("inert", reason)
             elif support.status != "native" and key not in _NEVER_OFF and params.is_off(key):
@@ -71,6 +71,7 @@ class Ledger:
         return {key: entry.to_json() for key, entry in self.entries.items()}
 
 
+_CORE_ALONE = {"reasoning_marks": emulated("crossvet reads the marks in the answer's text")}
 _NEVER_OFF = ("seed", "max_new_tokens", "mirostat-lr", "mirostat-ent")
 _MIROSTAT_SETTINGS = ("mirostat-lr", "mirostat-ent")
 _BEAM_KEYS = ("length_penalty", "diversity_penalty", "coverage_penalty", "beta", "beam_length")

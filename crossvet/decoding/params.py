@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from crossvet.files import digest
+from crossvet.records.rows import ReasoningMarks
 
 SAMPLING_KEYS = ("temperature", "top_k", "top_p", "min_p", "mirostat")
 _LARGEST = 2**31 - 1  # engines hold counts in 32 bits
@@ -86,6 +87,9 @@ class Params(BaseModel):
     mirostat_lr: Number = _key(0.1, "Its learning rate", "mirostat-lr", gt=0)
     mirostat_ent: Number = _key(5.0, "Its target entropy", "mirostat-ent", ge=0)
     reasoning_effort: str | None = _key(None, "An endpoint's field for reasoning models", min_length=1)
+    reasoning_marks: ReasoningMarks = _key(
+        (), "Pairs of texts that open and close this model's reasoning, besides the usual ones"
+    )
     chat_template_kwargs: dict[str, JsonValue] = _key({}, "Variables for the model's chat template")
 
     @field_validator("stop", mode="before")

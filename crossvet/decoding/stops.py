@@ -1,18 +1,14 @@
 """Finds where an answer stops, however its text is split into tokens."""
 
 import copy
+import heapq
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from crossvet.decoding.params import Params
+from crossvet.decoding.reasoning import reasoning_with
 
-_OPEN, _CLOSE = "<think>", "</think>"
 _OPENING_FENCE = re.compile(r"(?<!`)(`{3,}+)[^`\n]*\n")
-
-
-def opens_reasoning(prompt: str) -> bool:
-    """Some chat templates write the opening tag themselves."""
-    return prompt.rstrip().endswith(_OPEN)
 
 
 class StopMatcher:
@@ -21,20 +17,20 @@ class StopMatcher:
     def __init__(
         self,
         params: Params,
-        reasoning: bool = False,
+        starts_in_reasoning: bool = False,
         is_solution: Callable[[str], bool] = bool,
         prefill: str = "",
     ) -> None:
         """`is_solution` judges a closed code block, for `stop_after_code`. `prefill` may have opened one."""
-        self._prefill = prefill.rpartition(_CLOSE)[2]
+        self._prefill = prefill
         self._is_solution = is_solution if params.stop_after_code else None
         self._read_up_to = 0  # the end of the last closed block
         self.text = ""
         self.cut: int | None = None
         self._stop_texts = params.stop
         self._stop_tokens = params.stop_seqs
-        self._reasoning = reasoning or _OPEN in self._prefill
-        self._since = 0  # where the text last entered or left reasoning
+        self._reasoning = reasoning_with(params.reasoning_marks)
+        self._starts_in_reasoning = starts_in_reasoning
         self._tokens: list[int] = []
         self._token_starts: list[int] = []
 
@@ -46,7 +42,7 @@ class StopMatcher:
             self._match_text(seen)
             if token is not None and self.cut is None:
                 self._match_token(token, seen)
-            if self._is_solution and "`" in piece and not self._reasoning:
+            if self._is_solution and "`" in piece:
                 self._match_code(self._is_solution)
         return self.cut is not None
 
@@ -68,41 +64,40 @@ class StopMatcher:
         return min(starts)
 
     def _match_text(self, seen: int) -> None:
-        while True:
-            found = []
-            for marker in (_CLOSE,) if self._reasoning else (*self._stop_texts, _OPEN):
-                start = self.text.find(marker, max(self._since, seen - len(marker) + 1))
-                if start >= 0:
-                    found.append((start + len(marker), start, marker))
-            if not found:
-                return
-            end, start, marker = min(found)
-            if not self._reasoning and marker in self._stop_texts:
-                self.cut = start
-                return
-            self._reasoning, self._since = not self._reasoning, end
+        def places(stop: str) -> Iterator[tuple[int, int]]:
+            start = max(seen - len(stop), -1)
+            while (start := self.text.find(stop, start + 1)) >= 0:
+                yield start + len(stop), start
+
+        found = heapq.merge(*map(places, self._stop_texts))
+        self.cut = next((start for end, start in found if self._is_in_answer(start, end)), None)
 
     def _match_token(self, token: int, start: int) -> None:
         self._tokens.append(token)
         self._token_starts.append(start)
-        if not self._reasoning:
-            starts = (self._token_starts[-len(stop)] for stop in self._stop_tokens if self._ends_with(stop))
-            self.cut = min((start for start in starts if start >= self._since), default=None)
+        starts = (self._token_starts[-len(stop)] for stop in self._stop_tokens if self._ends_with(stop))
+        self.cut = min((start for start in starts if self._is_in_answer(start, len(self.text))), default=None)
+
+    def _is_in_answer(self, start: int, end: int) -> bool:
+        """Judged without the stop's last character, so that a stop may be an opening mark itself."""
+        text = self._prefill + self.text[: max(start, end - 1)]
+        spans = self._reasoning.answer_spans(text, self._starts_in_reasoning)
+        return any(since <= len(self._prefill) + start and until == len(text) for since, until in spans)
 
     def _match_code(self, is_solution: Callable[[str], bool]) -> None:
-        prefill = len(self._prefill)
-        text, since = self._prefill + self.text[: self.cut], self._since and prefill + self._since
-        while opening := _OPENING_FENCE.search(text, max(since, self._read_up_to)):
-            # A fence that is indented as code is part of a docstring.
-            column = opening.start() - text.rfind("\n", 0, opening.start()) - 1
-            indent = column if text[opening.start() - column : opening.start()].isspace() else 0
-            closing = re.compile(rf"\n {{0,{indent + 3}}}{opening[1]}").search(text, opening.end() - 1)
-            if not closing:
-                return
-            self._read_up_to = closing.end()
-            if closing.end() > prefill and is_solution(text[opening.end() : closing.start()]):
-                self.cut = closing.end() - prefill
-                return
+        text = self._prefill + self.text[: self.cut]
+        for since, until in self._reasoning.answer_spans(text, self._starts_in_reasoning):
+            while opening := _OPENING_FENCE.search(text, max(since, self._read_up_to), until):
+                # A fence that is indented as code is part of a docstring.
+                column = opening.start() - text.rfind("\n", 0, opening.start()) - 1
+                indent = column if text[opening.start() - column : opening.start()].isspace() else 0
+                fence = re.compile(rf"\n {{0,{indent + 3}}}{opening[1]}")
+                if not (closing := fence.search(text, opening.end() - 1, until)):
+                    break
+                self._read_up_to = closing.end()
+                if closing.end() > len(self._prefill) and is_solution(text[opening.end() : closing.start()]):
+                    self.cut = closing.end() - len(self._prefill)
+                    return
 
     def _ends_with(self, tokens: tuple[int, ...]) -> bool:
         return tuple(self._tokens[-len(tokens) :]) == tokens

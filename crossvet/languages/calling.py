@@ -42,7 +42,7 @@ class SandboxedFunction:
     ) -> None:
         self.name, self.parameters = function.name, function.parameters
         self._sandbox, self._program = sandbox, program
-        self._setup = {"code": code, "function": function.name}
+        self._setup = {"code": code, "function": function.entry or function.name}
         self.timeout = timeout
         self._process: SandboxedProcess | None = None
 

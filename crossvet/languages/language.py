@@ -42,12 +42,14 @@ class Function:
     name: str
     parameters: tuple[str, ...]
     is_stub: bool = False
-    """Its body does nothing, as where an explanation quotes the signature."""
+    """Its body does nothing or leaves a part out, as where an explanation quotes the signature."""
+    entry: str = ""
+    """The name under which the code offers it, if it cannot have its own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """A top-level statement that parses."""
+    """A top-level statement that parses. Of a function, it also says what a call would do."""
 
     text: str
     binds: frozenset[str] = frozenset()
@@ -56,13 +58,25 @@ class Statement:
     uses: frozenset[str] = frozenset()
     """The outer names that it reads, from inside its functions too."""
     runs: frozenset[str] = frozenset()
-    """The names that it calls as it loads."""
+    """The names that it calls, such as `load` and `Table.load`."""
     functions: tuple[Function, ...] = ()
     is_import: bool = False
     is_example: bool = False
-    """It prints, reads input or is a main block."""
+    """It reads input, exits, never ends, runs tests or is a main block."""
     is_setup: bool = False
     """It acts on all the code without being named, as a wildcard import does."""
+    acts: bool = False
+    """Loading it may do more than bind its names."""
+    passes: frozenset[str] = frozenset()
+    """Names that it hands to a call made for its effect, as in `heapify(queue)`."""
+    reports: bool = False
+    """It prints, asserts or sleeps."""
+    returns: bool = False
+    """It holds a `return` of its own. Outside a function, that shows a body which lost its indentation."""
+    is_placeholder: bool = False
+    """It gives a name an empty value, for later code to replace."""
+    methods: tuple["Statement", ...] = ()
+    """Of a class that takes no arguments: for each method, a function that calls it."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +108,8 @@ class Language(ABC):
     """Other spellings, in --language, in rows and after a fence."""
     syntax = Syntax()
     built_in_names: frozenset[str] = frozenset()
+    reflective_names: frozenset[str] = frozenset()
+    """Those through which code reaches other names without spelling them, such as `eval`."""
     token: re.Pattern[str] = _C_LIKE_TOKEN
     """Finds a comment, or else a token of the program, which its one group catches."""
 
@@ -133,6 +149,10 @@ class Language(ABC):
             functions = tuple(Function(each.name, each.parameters) for each in signatures)
             names = frozenset(each.name for each in functions)
             yield Statement(stretch, binds=names, functions=functions) if functions else Prose(stretch)
+
+    def guarded(self, statement: Statement) -> str:
+        """The statement, written so that the code still loads if it fails."""
+        return statement.text
 
     def task_function(self, prompt: str, entry_point: str) -> str:
         """The name of the function that a task in HumanEval's layout asks for."""

@@ -1,15 +1,15 @@
-"""Takes away what a model writes around its answer: reasoning, special tokens and the forms of fences."""
+"""Takes away what a model writes around its code: quotes, special tokens and the forms of fences."""
 
 import re
 from functools import cache
 
+from crossvet.decoding.literals import LITERAL
 from crossvet.extensions import LANGUAGES
 from crossvet.languages.language import Language
 from crossvet.records.rows import DEFAULT_LANGUAGES
 
 FENCE = "```"
 
-_REASONING = re.compile(r"(?P<tag>^ ?<think(?:ing)?>|(?P<closes></think(?:ing)?>))", re.MULTILINE)
 _SPECIAL_TOKEN = (
     r"<[|\uff5c][^<>\n]{1,40}[|\uff5c]>"
     r"|<(?:/?s|EOT|eos|end_of_turn|fim[_-]\w{1,12}|file_sep|MID|PRE|SUF|unk|pad)>"
@@ -22,12 +22,12 @@ _WRAPPING = rf"""
     | </?(?:(?:code|pre|script)(?:[ ][^<>\n]{{0,80}})?|python|javascript|answer)>
     | (?P<token>{_SPECIAL_TOKEN})
 """
-# Inside a string or a comment, markup is only text.
-_QUOTED = (
-    r"""(?<!\w)[rbfu]{0,2}(?:"(?:\\.|[^"\\\n]){0,200}"|'(?:\\.|[^'\\\n]){0,200}')"""
-    r"|(?<=[ \t]{2})(?:\#|//)[ ].*"
+# Markdown's quotes, and the prompts of Python, IPython and Node.js.
+_QUOTE = re.compile(
+    rf"(?P<quote>^[ ]{{0,8}}(?:>|In[ ]\[\d+\]:).*(?:\n[ ]{{0,8}}(?:>|\.\.\.).*)*) | {LITERAL}",
+    re.VERBOSE | re.MULTILINE,
 )
-_QUOTED_OR_REASONING = re.compile(f"{_QUOTED}|{_REASONING.pattern}", re.MULTILINE)
+_QUOTE_SIGN = re.compile(r"^ *(?:>>>|\.{3,}:?|In \[\d+\]:|>(?: ?>(?!>))*) ?", re.MULTILINE)
 _CLOSING_BRACE = re.compile(r"\s{0,8}\}")
 
 
@@ -38,27 +38,28 @@ def _likely(language: Language) -> tuple[Language, ...]:
 
 
 @cache
-def fence_labels(language: Language) -> frozenset[str]:
+def _fence_labels(language: Language) -> frozenset[str]:
     return frozenset(label for each in _likely(language) for label in each.fence_labels)
 
 
 @cache
-def _quoted_or_markup(language: Language) -> re.Pattern[str]:
-    labels = "|".join(map(re.escape, sorted(fence_labels(language), reverse=True)))
-    return re.compile(f"{_QUOTED} | (?P<markup>{_WRAPPING.replace('LABELS', labels)})", re.VERBOSE | re.M)
+def _text_or_markup(language: Language) -> re.Pattern[str]:
+    """Inside a string, a regex or a comment, markup is only text. `##` is a heading and `://` an address."""
+    labels = "|".join(map(re.escape, sorted(_fence_labels(language), reverse=True)))
+    sign = language.syntax.comment_sign
+    comment = rf"(?<![:\#]){re.escape(sign)}(?!\#).*" + r"| /\*(?s:(?!/\*).)*?\*/" * (sign == "//")
+    markup = _WRAPPING.replace("LABELS", labels)
+    return re.compile(f"(?P<markup>{markup}) | {comment} | {LITERAL}", re.VERBOSE | re.MULTILINE)
 
 
-def without_reasoning(answer: str, starts_in_reasoning: bool = False) -> str:
-    """An unclosed `<think>` runs to the end, and a lone `</think>` closes one that the prompt opened."""
-    kept, position, is_reasoning = "", 0, starts_in_reasoning
-    while True:
-        tags = (_REASONING if is_reasoning else _QUOTED_OR_REASONING).finditer(answer, position)
-        tag = next((tag for tag in tags if tag["tag"] and (tag["closes"] or not is_reasoning)), None)
-        if tag is None:
-            return kept if is_reasoning else kept + answer[position:]
-        if not is_reasoning:
-            kept = "" if tag["closes"] else kept + answer[position : tag.start()]
-        position, is_reasoning = tag.end(), not tag["closes"]
+def _unquoted(answer: str, language: Language) -> str:
+    """Only if a function is quoted, since a line of code may start with `>` too."""
+    if ">" not in answer and "In [" not in answer:
+        return answer
+    quotes = (match["quote"] for match in _QUOTE.finditer(answer))
+    if not any(quote and re.search(language.any_function, quote) for quote in quotes):
+        return answer
+    return _QUOTE.sub(lambda match: _QUOTE_SIGN.sub("", match[0]) if match["quote"] else match[0], answer)
 
 
 def up_to_comment(text: str, language: Language, start: int = 0) -> str:
@@ -76,7 +77,7 @@ def plain_fences(answer: str, language: Language) -> str:
     Models leave fences unclosed, double them and put code beside them, so all that a fence can be trusted
     to say is that one stretch of text ends here.
     """
-    answer = answer.replace("\r\n", "\n").replace("\r", "\n")
+    answer = _unquoted(answer.replace("\r\n", "\n").replace("\r", "\n"), language)
 
     def replace(match: re.Match[str]) -> str:
         if not match["markup"]:
@@ -89,4 +90,4 @@ def plain_fences(answer: str, language: Language) -> str:
             return match[0].replace("~", "`")  # left as it is, since it may be part of a docstring
         return f"\n{FENCE}\n"
 
-    return _quoted_or_markup(language).sub(replace, answer)
+    return _text_or_markup(language).sub(replace, answer)

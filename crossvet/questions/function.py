@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from crossvet.decoding.reasoning import without_reasoning
 from crossvet.extensions import LANGUAGES
+from crossvet.languages.bodies import with_beginning
 from crossvet.languages.calling import CodeFailed, SandboxedFunction
 from crossvet.languages.extraction import Solution, extract
 from crossvet.languages.language import Function, Language, Signature
-from crossvet.languages.markup import up_to_comment, without_reasoning
+from crossvet.languages.markup import up_to_comment
 from crossvet.questions.grade import CheckOutcome, Grade, shown
 from crossvet.questions.question import Grader, Question, Trial
 from crossvet.records.rows import DEFAULT_LANGUAGES, AnswerRow, Status, language_name
@@ -45,22 +48,21 @@ class FunctionQuestion(Question):
         yield self._returning(None, "an empty function")
 
     def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
-        grade = self._grade(answer, LANGUAGES[answer.language], grader)
-        has_no_function = grade.cause in ("no_code", "no_function", "syntax_error")
-        was_cut = (
-            answer.finish == "length"
-            and grade.cause
-            and (has_no_function or _ends_in_its_code(answer.answer, grade.code))
-        )
-        return replace(grade, cause="truncated") if was_cut else grade
-
-    def _grade(self, answer: AnswerRow, language: Language, grader: Grader) -> Grade:
+        language = LANGUAGES[answer.language]
         # Asked first, or a machine without the interpreter would score the blank answers and no others.
         program = self._runner(language)
-        if not answer.answer.strip():
-            return self._scored("", [CheckOutcome(None, 0, "no_code")], "NO_CODE")
-        if (solution := self._solution(answer, language, grader.stopcomment)) is None:
-            return self._scored("", [CheckOutcome(None, 0, "no_function")], "NO_FUNCTION")
+        solution = self._solution(answer, language, grader.stopcomment) if answer.answer.strip() else None
+        if solution:
+            grade = self._grade(solution, language, program, grader)
+            lacks_its_end = grade.cause == "syntax_error" and not solution.is_whole
+            may_be_cut = grade.cause and (lacks_its_end or _ends_in_its_code(answer.answer, grade.code))
+        elif answer.answer.strip():
+            grade, may_be_cut = self._scored("", [CheckOutcome(None, 0, "no_function")], "NO_FUNCTION"), True
+        else:
+            grade, may_be_cut = self._scored("", [CheckOutcome(None, 0, "no_code")], "NO_CODE"), True
+        return replace(grade, cause="truncated") if may_be_cut and answer.finish == "length" else grade
+
+    def _grade(self, solution: Solution, language: Language, program: Program, grader: Grader) -> Grade:
         code, function = solution.code, solution.function
         if function is None:
             return self._scored(code, [CheckOutcome("the function does not parse", 0, "syntax_error")])
@@ -95,9 +97,13 @@ class FunctionQuestion(Question):
         return language.runner()
 
     def _solution(self, answer: AnswerRow, language: Language, stopcomment: bool) -> Solution | None:
-        text = without_reasoning(answer.answer, answer.starts_in_reasoning)
+        text = without_reasoning(answer)
+        beginning = begun_by_template(answer, text, language)
+        if continues := bool(beginning):
+            written = text.removeprefix(beginning)
+            text = with_beginning(beginning, written, language, self.signature.name, continues) or text
         text = up_to_comment(text, language) if stopcomment else text
-        return extract(text, language, self.signature, answer.finish == "length")
+        return extract(text, language, self.signature, answer.finish == "length", continues=continues)
 
     def _checks(self) -> list[tuple[dict[str, Any], int]]:
         """Each check as a row shows it, and its weight."""
@@ -122,6 +128,12 @@ class FunctionQuestion(Question):
         """Every language meets the same tests, so one will do."""
         language = LANGUAGES[self.languages[0]]
         return Trial("trivial", language.name, language.returning(self._asked_for, value), description)
+
+
+def begun_by_template(answer: AnswerRow, text: str, language: Language) -> str:
+    """What an output template or a prefill put before the model's own words, if that begins a function."""
+    beginning = text.rpartition(answer.written)[0] if answer.written.strip() else ""
+    return beginning if re.search(language.any_function, beginning) else ""
 
 
 def _ends_in_its_code(answer: str, code: str) -> bool:

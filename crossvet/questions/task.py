@@ -8,12 +8,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
 
+from crossvet.decoding.reasoning import without_reasoning
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
+from crossvet.languages.bodies import with_beginning
 from crossvet.languages.extraction import Solution, extract
 from crossvet.languages.language import Language, Signature
-from crossvet.languages.markup import up_to_comment, without_reasoning
-from crossvet.questions.function import FunctionQuestion
+from crossvet.languages.markup import up_to_comment
+from crossvet.questions.function import FunctionQuestion, begun_by_template
 from crossvet.records.rows import AnswerRow, task_language
 
 _TEMPLATES = {
@@ -79,24 +81,27 @@ class Task(FunctionQuestion):
         return language == self.language
 
     def _solution(self, answer: AnswerRow, language: Language, stopcomment: bool) -> Solution | None:
-        def trimmed(text: str, after: str = "") -> str:
-            """The text that goes on from `after`. Comments in the prompt end nothing."""
-            return up_to_comment(after + text, language, len(after)) if stopcomment else after + text
-
-        def read(text: str) -> Solution | None:
-            return extract(text, language, self.signature, answer.finish == "length", self.helpers)
+        def trimmed(text: str, given: str = "") -> str:
+            """Comments in the prompt end nothing."""
+            start = text.find(given.rstrip()) + len(given.rstrip())
+            return up_to_comment(text, language, start) if stopcomment else text
 
         # Samples are run as they are, so that published counts reproduce.
         if answer.answer_kind != "answer":
-            code = trimmed(answer.answer, self.prompt if answer.answer_kind == "completion" else "")
-            return Solution(code, self._asked_for)
+            given = self.prompt if answer.answer_kind == "completion" else ""
+            return Solution(trimmed(given + answer.answer, given), self._asked_for)
 
-        text = without_reasoning(answer.answer, answer.starts_in_reasoning)
-        if opening := self._prompt_it_continues(answer):
-            return read(trimmed(text, opening))
-        solution = read(trimmed(text))
-        if solution is None and text.lstrip("\r\n")[:1].isspace():  # a body without its first line
-            body = read(trimmed(text, self.prompt))
+        text, sent = without_reasoning(answer), self._prompt_it_continues(answer)
+        was_cut_off, name = answer.finish == "length", self.signature.name
+        whole = with_beginning(sent or self.prompt, text, language, name, continues=bool(sent))
+        if whole is None and sent:
+            whole = sent + text
+        if whole is not None:
+            return extract(trimmed(whole, self.prompt), language, self.signature, was_cut_off, continues=True)
+        continues = bool(begun_by_template(answer, text, language))
+        solution = extract(trimmed(text), language, self.signature, was_cut_off, self.helpers, continues)
+        if solution is None and text.lstrip("\r\n")[:1].isspace():  # a body that returns nothing
+            body = extract(trimmed(self.prompt + text, self.prompt), language, self.signature, was_cut_off)
             return body if body and body.function and not body.function.is_stub else None
         return solution
 

@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     FiniteFloat,
     JsonValue,
+    StringConstraints,
     field_validator,
     model_validator,
 )
@@ -72,6 +73,16 @@ def task_language(task_id: str) -> str:
 
 # pandas writes NaN for a number that is missing.
 _Time = Annotated[float | None, AfterValidator(lambda time: time if time is None or isfinite(time) else None)]
+
+
+def _as_pairs(marks: object) -> object:
+    """One pair needs no list around it."""
+    is_one_pair = isinstance(marks, list | tuple) and marks and all(isinstance(each, str) for each in marks)
+    return [marks] if is_one_pair else marks
+
+
+_Mark = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+ReasoningMarks = Annotated[tuple[tuple[_Mark, _Mark], ...], Field(max_length=20), BeforeValidator(_as_pairs)]
 
 
 class Record(BaseModel):
@@ -210,7 +221,10 @@ class AnswerRow(Row):
     choice: int | None = None
     """The place of the highest of them, from 0."""
     reasoning: str | None = None
+    reasoning_marks: ReasoningMarks = ()
     starts_in_reasoning: bool = False
+    may_be_reasoning: bool = False
+    """A server's template was unseen, and the token limit came before any mark of reasoning."""
     finish: Finish | None = None
     error: Failure | None = None
     token_ids: list[int] | None = None

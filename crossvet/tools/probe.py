@@ -64,6 +64,7 @@ TYPICAL_USES: Mapping[str, dict[str, Any]] = {
     "mirostat-lr": {"mirostat": 2, "mirostat-lr": 0.2},
     "mirostat-ent": {"mirostat": 2, "mirostat-ent": 3},
     "reasoning_effort": {"reasoning_effort": "low"},
+    "reasoning_marks": {"reasoning_marks": ["<plan>", "</plan>"]},
     "chat_template_kwargs": {"chat_template_kwargs": {"enable_thinking": False}},
 }
 _TIMED_ANSWERS, _TIMED_TOKENS = 8, 8

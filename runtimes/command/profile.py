@@ -29,7 +29,7 @@ Word = Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
 
 _NO_FLAG = (
     *("do_sample", "stop", "stop_seqs", "stop_after_code"),
-    *("num_return_sequences", "chat_template_kwargs"),
+    *("num_return_sequences", "chat_template_kwargs", "reasoning_marks"),
 )
 _FLAG_KEYS = [key for key in dict.fromkeys(FIRST_NAMES.values()) if key not in _NO_FLAG]
 

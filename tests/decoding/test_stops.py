@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossvet import load_params
-from crossvet.decoding.stops import StopMatcher, opens_reasoning
+from crossvet.decoding.reasoning import reasoning_with
+from crossvet.decoding.stops import StopMatcher
 from crossvet.records.rows import PromptRow
 from crossvet.stages.interview.watching import _defines
 
@@ -39,8 +40,8 @@ def test_token_ids():
 
 
 def test_the_prompt_may_open_the_reasoning():
-    assert opens_reasoning("assistant\n<think>\n")
-    assert not opens_reasoning("assistant\n<think>\n\n</think>\n\n")
+    assert reasoning_with().is_opened_by("assistant\n<think>\n")
+    assert not reasoning_with().is_opened_by("assistant\n<think>\n\n</think>\n\n")
     assert kept(["END</think>aEND"], reasoning=True, stop="END") == "END</think>a"
 
 
@@ -61,14 +62,19 @@ def test_the_cut_does_not_depend_on_how_the_text_is_split(pieces, stops):
         ("Here:\n```python\ndef twice(n):\n    return 1\n```", "\nIt doubles.\n```\nx\n```"),
         (
             "```\npip install it\n```\ndef twice(n): pass\n"
-            "```\ndef other(): pass\n```\n````py\ndef twice(n): pass\n````",
+            "```\ndef other(): pass\n```\n````py\ndef twice(n): return 1\n````",
             "\nMore",
         ),
-        ('```\ndef twice(n):\n    """\n    ```\n    twice(1)\n    ```\n    """\n```', "\n"),
+        ('```\ndef twice(n):\n    """\n    ```\n    twice(1)\n    ```\n    """\n    return 1\n```', "\n"),
         (
-            "<think>```\ndef twice(n): pass\n```</think>1. So:\n    ```\n    def twice(n): pass\n    ```",
+            "<think>```\ndef twice(n): return 0\n```</think>"
+            "1. So:\n    ```\n    def twice(n): return 1\n    ```",
             " done",
         ),
+        ("```\ndef twice(n):\n    ...\n```\nIn full:\n```\ndef twice(n): return 1\n```", "\n"),
+        ("```\ndef twice(n):\n    raise NotImplementedError\n```\nMore", ""),
+        ("```\nclass Solution:\n    def twice(self, n): return 1\n```", "\n"),
+        ("[THINK]```\ndef twice(n): return 0\n```[/THINK]```\ndef twice(n): return 1\n```", "\n"),
         ("```\ndef twice(n): return (\n```\nThat was broken.", ""),
     ],
 )

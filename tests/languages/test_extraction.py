@@ -41,7 +41,8 @@ PYTHON_PASSES = {
     "reasoning": f"<think>{fenced(WRONG)}</think>{fenced(RIGHT)}",
     "reasoning that the prompt opened": f"{WRONG}</think>{RIGHT}",
     "unclosed reasoning": f"So:\n{RIGHT}<think>\n{WRONG}",
-    "opening code wins": f"{fenced(RIGHT, 'python')}Or:\n{fenced(WRONG)}",
+    "an opening draft, corrected": f"{fenced(WRONG, 'python')}Sorry:\n{fenced(RIGHT)}",
+    "a bare draft, corrected": f"{WRONG}That is wrong. This is right:\n{RIGHT}",
     "else the last": f"First:\n{fenced(WRONG)}Better:\n{fenced(RIGHT)}",
     "later in one stretch": WRONG + RIGHT,
     "last that is complete": f"So:\n{fenced(RIGHT)}Or:\n```\ndef twice(n):\n    return (n",
@@ -63,6 +64,22 @@ PYTHON_PASSES = {
     "tags in code": "CODE = 0\ndef twice(n, s=1):\n    # gives <code>n</code> <think> ```\n    if 0<s and n>0:\n        return [4][CODE]",
     "language before an import": "python import math\ndef twice(n): return math.floor(n * 2)",
     "inline in a sentence": "Use `def twice(n): return n * 2`.",
+    "a skeleton explains it": fenced(RIGHT) + fenced("def twice(n):\n    ...\n    return m\n"),
+    "tag in a comment": "def twice(n):\n    m = n * 2 # see <code>twice</code>\n# and </s>\n    return m",
+    "tag in a long string": 'PAGE = """\n<pre>\n</pre>"""\ndef twice(n): return len(PAGE) - 9',
+    "tag as a list": "CODE = 4\ndef twice(n):\n    values = [CODE]\n    return values[0]",
+    "mark in a long string": 'MARKS = """\n<think>\n"""\ndef twice(n): return len(MARKS) - 5',
+    "method": "class Solution:\n    def twice(self, n):\n        return self.add(n, n)\n    def add(self, a, b):\n        return a + b\ns = Solution()\nwhile s.twice(1): pass",
+    "static method": "class Maths:\n    @staticmethod\n    def twice(n): return n * 2\nMaths.twice(oops)",
+    "misnamed method": "def add(a, b): return a + b\nclass Solution:\n    def double(self, n): return self.sum(n)\n    def sum(self, n): return add(n, n)",
+    "method of an import's name": "from math import floor as twice\nclass Solution:\n    def twice(self, n): return twice(n * 2.2)",
+    "method called by its bare name": "class Solution:\n    def twice(self, n): return n and 2 + twice(n - 1)\ntwice = Solution().twice",
+    "function beside a method": f"{RIGHT}class Shown:\n    def twice(self, n): return n",
+    "quoted": "> Here:\n>\n> ```python\n> def twice(n):\n>     m = n\n>\n>     return m * 2\n> ```",
+    "quoted twice": "> > def twice(n):\n> >     return n * 2",
+    "at a prompt": ">>> import math\n>>> def twice(n):\n...     return math.floor(n * 2)\n...\n>>> twice(2)\n4",
+    "in IPython": "In [1]: def twice(n):\n   ...:     return n * 2\n\nIn [2]: twice(2)\nOut[2]: 4",
+    "a line that starts with >": "def twice(n):\n    return 4 * (n\n        > 0)",
     "comment at the margin": "def twice(n):\n    m = n\n# now\n    return m * 2",
 }
 JAVASCRIPT_PASSES = {
@@ -88,8 +105,15 @@ JAVASCRIPT_PASSES = {
     "closure": "const twice = (() => {\n  const k = 2;\n  return (n) => n * k;\n})();",
     "bullet after an arrow": "const twice = n => n * 2\n\n- Doubles",
     "inline in a sentence": "Use `const twice = n => n * 2`.",
-    "another label": f"{fenced(JS_RIGHT, 'jsx')}Or:\n{fenced(JS_WRONG)}",
+    "another label": f"{fenced(JS_WRONG)}Or:\n{fenced(JS_RIGHT, 'jsx')}",
     "long declaration": "const a = 1,\n  b = 2,\n  c = 3,\n  d = 4,\n  e = 5,\n  f = 6;\nconst twice = (n) => n * b;",
+    "tags in a template": "function twice(n) {\n  const page = `\n<pre>${n}</pre>`;\n  return page.length - 9;\n}",
+    "fence in a regex": "function twice(n) {\n  return '```'.replace(/```/g, '') + n * 2 - 0;\n}",
+    "tag in a block comment": "function twice(n) {\n  /* gives\n  <code>2n</code> */\n  return n * 2; // not </script>\n}",
+    "method": "class Solution {\n  twice(n) { return this.k() * n; }\n  k() { return 2; }\n}\nconst s = new Solution();\nwhile (s.twice(1)) {}",
+    "static method": "export class Maths { static twice(n) { return n * 2; } }",
+    "at a prompt": "> function twice(n) {\n... return n * 2;\n... }\nundefined\n> twice(2)\n4",
+    "a stub explains it": f"{fenced(JS_RIGHT)}```\nfunction twice(n) {{ throw new Error('to do'); }}\n```",
     "both languages": f"So:\n{fenced(JS_RIGHT, 'js')}{fenced(WRONG, 'python')}",
     "else the last": f"First:\n{fenced(JS_WRONG)}Better:\n{fenced(JS_RIGHT)}",
 }
@@ -142,6 +166,12 @@ def test_a_right_function_passes_whatever_surrounds_it(grade, language, answers)
         ),
         ("python", "def twice(n, m):\n    return 4", "FAIL", "wrong_signature"),
         ("python", f"First:\n{fenced(RIGHT)}Better:\n{fenced(WRONG)}", "FAIL", "wrong_result"),
+        (
+            "python",
+            "class A:\n    def __init__(self, k): ...\n    def twice(self, n): return 4",
+            "NO_FUNCTION",
+            "no_function",
+        ),
         ("javascript", RIGHT, "NO_FUNCTION", "no_function"),
         (
             "javascript",
@@ -164,6 +194,22 @@ def test_a_cut_off_answer_is_called_truncated_unless_its_function_is_whole(grade
     second_try = f"So:\n{fenced(RIGHT)}Or:\n```\ndef twice(n):\n    total = 0"
     assert grade("python", second_try, finish="length")["status"] == "PASS"
     assert grade("python", RIGHT, finish="length", starts_in_reasoning=True)["cause"] == "truncated"
+
+
+@pytest.mark.parametrize(
+    ("language", "answer", "cause"),
+    [
+        ("python", "```\ndef twice(n):\n    return n * * 2\n```\nIt wor", "syntax_error"),
+        ("python", "def twice(n):\n    return n * * 2\n\nIt wor", "syntax_error"),
+        ("python", "```\ndef twice(n):\n    nonlocal x\n```\nIt wor", "syntax_error"),
+        ("python", 'def twice(n):\n    """Doubles.\nIt wor', "truncated"),
+        ("javascript", "function twice(n) {\n  return n * * 2;\n}\nIt wor", "syntax_error"),
+        ("javascript", "function twice(n) {\n  if (n) {\n    n++;\n  }", "truncated"),
+        ("javascript", "function twice(n) {\nconst m = n;\nreturn m", "truncated"),
+    ],
+)
+def test_a_whole_function_is_not_truncated_because_its_prose_was(grade, language, answer, cause):
+    assert grade(language, answer, finish="length")["cause"] == cause
 
 
 @pytest.mark.parametrize(
@@ -200,7 +246,7 @@ FRAGMENTS = [
 
 @pytest.mark.parametrize("language", LANGUAGES)
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join))
-def test_no_text_after_an_opening_block_displaces_it(language, junk):
+def test_no_junk_after_a_block_displaces_it(language, junk):
     code = RIGHT if language == "python" else JS_RIGHT
     extract(junk, LANGUAGES[language], Signature("twice", ("n",)))
     assert extract(fenced(code) + junk, LANGUAGES[language], Signature("twice", ("n",))).code == code.rstrip()

@@ -1,7 +1,9 @@
 """What a JavaScript statement binds, changes and uses."""
 
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tree_sitter import Node
 
@@ -29,14 +31,22 @@ _EXPRESSED = ("function_expression", "generator_function", "arrow_function")
 _FUNCTIONS = (*_DECLARED, *_EXPRESSED, "method_definition")
 _DECLARATIONS = ("lexical_declaration", "variable_declaration")
 _ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
-_EXAMPLE_NAMES = {"alert", "console", "document", "process", "prompt", "readline", "window"}
+_EXAMPLE_NAMES = {"alert", "document", "process", "prompt", "readline", "window"}
+_REPORTS = {"assert", "Atomics", "console", "describe", "expect", "it", "setInterval", "setTimeout", "test"}
+_CALLS = ("call_expression", "new_expression")
+_WRITES = (*_ASSIGNMENTS, "update_expression")
+_WRITING_CALLS = ("Object.assign", "Object.defineProperty", "Object.defineProperties")
+_ONLY_IN_A_FUNCTION = ("await_expression", "return_statement")
+_ENDLESS = re.compile(r"while\s*\(\s*(?:true|1)\s*\)|for\s*\(\s*;\s*;\s*\)")
+_PLACEHOLDER = re.compile(r"""\w+ [\w$]+(?:\s*=\s*(?:null|undefined|0|""|''|\[\]|\{\}|new \w+\(\)))?;?""")
+_VALUES = ("array", "identifier", "jsx_element", "member_expression", "number")
 _EXPORTS = ("exports", "module.exports")
 
 
 def is_prose(node: Node) -> bool:
     """`Output: 5`, `Done` and `5 * 4` all parse."""
     if node.type == "expression_statement":
-        return node.named_children[0].type in ("identifier", "number", "member_expression", "jsx_element")
+        return node.named_children[0].type in _VALUES
     return node.type in ("labeled_statement", "return_statement")
 
 
@@ -50,15 +60,16 @@ def describe(node: Node) -> Statement:
     if exported := _exported_function(node):
         return exported
 
-    loaded = list(_as_it_loads(node))
+    loaded, everything = list(_as_it_loads(node)), list(_walk(node))
+    defined = list(_functions(node))
+    # What happens when it runs.
+    inside = [each for _, function in defined for each in _as_it_loads(_field(function, "body"))] or loaded
     assigned = [_field(each, "left") for each in loaded if each.type in _ASSIGNMENTS]
-    called = [_field(each, "function") for each in loaded if each.type == "call_expression"]
-    # Found from above, since tree-sitter looks for a node's parent from the root.
-    alone = [each.named_children[0] for each in loaded if each.type == "expression_statement"]
-    effects = [_field(each, "function") for each in alone if each.type == "call_expression"]
-    changes = {_root(target) for target in (*assigned, *effects) if target.type != "identifier"}
-    runs = {_root(callee) for callee in called}
+    called = {_root(_callee(each)) for each in loaded if each.type in _CALLS}
+    effects = [call for call in _effects(everything) if _root(_callee(call)) not in _REPORTS]
+    passed = {_text(each) for call in effects for each in _field(call, "arguments").named_children}
     own = set() if node.type in (*_DECLARATIONS, *_DECLARED, "class_declaration") else _declared(node)
+    uses = _free(node) - own
     text = _text(node)
     return Statement(
         text
@@ -67,15 +78,77 @@ def describe(node: Node) -> Statement:
         binds=frozenset(
             _declared(node) - own | {_text(name) for name in assigned if name.type == "identifier"}
         ),
-        changes=frozenset(changes - own),
-        uses=frozenset(_free(node) - own),
-        runs=frozenset(runs),
-        functions=tuple(_functions(node)),
-        is_import=node.type in _DECLARATIONS and runs == {"require"},
-        is_example=bool(runs & _EXAMPLE_NAMES) or (text.startswith("if") and "require.main" in text),
+        changes=frozenset(uses.intersection(_changed(everything, effects))),
+        uses=frozenset(uses),
+        runs=frozenset(_run_by(each) for each in inside if each.type in _CALLS),
+        functions=tuple(_function(name, function) for name, function in defined),
+        is_import=node.type in _DECLARATIONS and called == {"require"},
+        is_example=bool(called & _EXAMPLE_NAMES & uses)
+        or (text.startswith("if") and "require.main" in text)
+        or any(each.type in _ONLY_IN_A_FUNCTION for each in loaded)
+        or bool(_ENDLESS.match(text) and "break" not in text),
         is_setup=text.strip("\"';") == "use strict"
         or any(".prototype." in _text(target) and _root(target) in BUILT_IN_NAMES for target in assigned),
+        acts=any(each.type in (*_CALLS, *_WRITES, "class_static_block") for each in loaded)
+        or text.startswith("delete "),
+        passes=frozenset(uses & passed),
+        reports=bool(uses & _REPORTS) or ("Date" in uses and text.startswith("while")),
+        returns=any(each.type in ("return_statement", "yield_expression") for each in inside),
+        is_placeholder=bool(_PLACEHOLDER.fullmatch(text)),
+        methods=tuple(_methods(node, uses)) if node.type == "class_declaration" else (),
     )
+
+
+def _callee(call: Node) -> Node:
+    return _field(call, "function" if call.type == "call_expression" else "constructor")
+
+
+def _run_by(call: Node) -> str:
+    callee = _callee(call)
+    is_named = _field(callee, "object").type == "identifier"
+    return _text(callee).removesuffix(".call").removesuffix(".apply") if is_named else ""
+
+
+def _effects(nodes: list[Node]) -> Iterator[Node]:
+    """Calls made for their effect. Found from above, since tree-sitter seeks a parent from the root."""
+    ends = (
+        node.named_children[-1] for node in nodes if node.type in ("expression_statement", "arrow_function")
+    )
+    return (each for each in ends if each.type == "call_expression")
+
+
+def _changed(nodes: list[Node], effects: list[Node]) -> Iterator[str]:
+    for call in effects:
+        if _text(callee := _callee(call)) in _WRITING_CALLS:
+            yield from map(_root, _field(call, "arguments").named_children[:1])
+        elif callee.type != "identifier":
+            yield _root(callee)
+    yield from (_root(node.named_children[0]) for node in nodes if node.type in _WRITES)
+
+
+def _methods(owner: Node, taken: set[str]) -> Iterator[Statement]:
+    """Each call gets a new instance, as on the sites whose answers take this form."""
+    title = _text(_field(owner, "name"))
+    members = (each for each in _field(owner, "body").named_children if each.type == "method_definition")
+    methods = {_text(_field(each, "name")): each for each in members}
+    constructor = methods.pop("constructor", None)
+    needs_arguments = constructor and any(each.type == "identifier" for each in _parameters(constructor))
+    for name, method in methods.items():
+        is_static = any(each.type == "static" for each in method.children)
+        if not re.fullmatch(r"[a-zA-Z][\w$]*", name) or (needs_arguments and not is_static):
+            continue
+        entry = f"{title}_{name}" if name in taken else ""  # the method may call another of its name
+        siblings = {
+            _text(each) for each in _walk(_field(method, "body")) if each.type == "property_identifier"
+        }
+        target = title if is_static else f"new {title}()"
+        yield Statement(
+            f"const {entry or name} = (...given) => {target}.{name}(...given);",
+            binds=frozenset({entry or name}),
+            uses=frozenset({title}),
+            runs=frozenset(f"{title}.{each}" for each in siblings & methods.keys()),
+            functions=(replace(_function(name, method), entry=entry),),
+        )
 
 
 def _text(node: Node) -> str:
@@ -157,19 +230,21 @@ def _function(name: str, node: Node) -> Function:
         return _text(plain).removeprefix("...")
 
     body = _field(node, "body")
-    is_stub = body.type == "statement_block" and all(each.type == "comment" for each in body.named_children)
+    is_stub = body.type == "statement_block" and all(
+        each.type in ("comment", "throw_statement") for each in body.named_children
+    )
     return Function(name, tuple(map(label, _parameters(node))), is_stub)
 
 
-def _functions(node: Node) -> Iterator[Function]:
+def _functions(node: Node) -> Iterator[tuple[str, Node]]:
     if node.type in _DECLARED:
-        yield _function(_text(_field(node, "name")), node)
+        yield _text(_field(node, "name")), node
     elif node.type in (*_DECLARATIONS, "expression_statement"):
         for binding in node.named_children:
             fields = ("name", "value") if binding.type == "variable_declarator" else ("left", "right")
             name, value = (_field(binding, field) for field in fields)
             if name.type == "identifier" and (function := _function_in(value)):
-                yield _function(_text(name), function)
+                yield _text(name), function
 
 
 def _function_in(value: Node) -> Node | None:

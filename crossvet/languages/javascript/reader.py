@@ -36,7 +36,8 @@ _CONTINUATION = re.compile(r"[.?:,&|+\-*/%=<>]|(?:else|catch|finally)\b")
 _START = re.compile(
     r"""(?:async|class|const|export|function|import|let|var)\b
     | (?:do|for|if|switch|try|while)\b(?![ ]+(?!await\b)[a-z]+[ ,][ ]*[a-z])  # and not "if you want"
-    | [\w$]+\s*(?:[(\[]|\.[\w$]|[-+*]?=) | [("'{]""",
+    | (?:new|delete|void)[ ]+[\w$]+[ ]*[(.\[] | !function\b
+    | [\w$]+\s*(?:[(\[]|\??\.[\w$]|[-+*/%|&^?<>]{0,3}=|\+\+|--) | [(\["'{]""",
     re.VERBOSE,
 )
 _DECLARATION = re.compile(

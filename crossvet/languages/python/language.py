@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from crossvet.languages.language import QUOTED, Function, Language, Prose, Statement, Syntax
-from crossvet.languages.python.reader import read_python
+from crossvet.languages.python.reader import guarded, read_python
 from crossvet.sandbox.program import Program, python_files
 
 _PACKAGES = ("numpy",)
@@ -21,6 +21,7 @@ class Python(Language):
     fence_labels = ("python", "python3", "py")
     syntax = Syntax("#", "def ", ":", "")
     built_in_names = frozenset(dir(builtins))
+    reflective_names = frozenset({"eval", "exec", "globals", "locals", "vars"})
     # Its lines and their indentation are part of the program.
     token = re.compile(
         rf"""\#[^\n]* | ( \"\"\".*?\"\"\" | '''.*?''' | {QUOTED} | ^[ \t]*[^\s\#"'] | \w+ | \S )""",
@@ -29,6 +30,9 @@ class Python(Language):
 
     def read(self, text: str) -> Iterator[Statement | Prose]:
         return read_python(text)
+
+    def guarded(self, statement: Statement) -> str:
+        return guarded(statement.text)
 
     def runner(self) -> Program:
         return _program("runner")

@@ -152,3 +152,15 @@ def _is_prose(node: ast.stmt) -> bool:
         is_docstring = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
         return not is_docstring and not isinstance(node.value, ast.Call | ast.Await)
     return False
+
+
+def guarded(source: str) -> str:
+    """Written from its tree, since indenting the text would change a string of several lines."""
+    try:
+        with _ONE_PARSE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+            handler = ast.ExceptHandler(ast.Name("BaseException"), None, [ast.Pass()])
+            text = ast.unparse(ast.Try(ast.parse(source).body, [handler], [], []))
+            compile(text, "answer.py", "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ""  # such as a `return` outside a function, which would stop the whole program from loading
+    return text

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from crossvet.decoding.reasoning import without_reasoning
 from crossvet.languages.language import tokens_of
 from crossvet.records.rows import GradedRow
 from crossvet.records.scores import Score
@@ -24,7 +25,13 @@ class Sample:
 
     @classmethod
     def of(cls, row: GradedRow) -> "Sample":
-        return cls(row.sample_kind, row.language, row.written, row.code, Score(row.passed, row.total))
+        return cls(
+            row.sample_kind,
+            row.language,
+            without_reasoning(row, row.written),
+            row.code,
+            Score(row.passed, row.total),
+        )
 
     @property
     def tokens(self) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from crossvet.files import digest, limits
 from crossvet.observer import Observer
 from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, Prompt, PromptRow
 from crossvet.stages.interview.decoding import Decoding
+from crossvet.stages.interview.server_template import ServerTemplate
 from crossvet.stages.interview.watching import AnswerWatcher, Transcript
 from crossvet.stages.interview.work import JobSettings, WorkItem
 
@@ -40,6 +41,7 @@ class Generation:
         self._params, self._templateout = settings.decoding.ledger.params, settings.templateout
         self._observer = observer
         self._transcript = Transcript(observer) if settings.stream else None
+        self._server_template = ServerTemplate()
         self._watchers: dict[Request, AnswerWatcher] = {}
 
     def requests(self, items: Iterable[WorkItem]) -> Iterator[Request]:
@@ -92,6 +94,8 @@ class Generation:
             **({"starts_in_reasoning": True} if watcher.starts_in_reasoning else {}),
             **provenance,
         }
+        if marks := self._params.reasoning_marks:
+            common["reasoning_marks"] = marks
         if completion.reply and completion.reply.served_model:
             common["run"] = common["run"].model_copy(update={"revision": completion.reply.served_model})
         answers = list(self._answers(completion, watcher))
@@ -115,7 +119,16 @@ class Generation:
         continuations: Sequence[Continuation] = (),
     ) -> Request:
         params = self._params
-        watcher = AnswerWatcher(item, text, budget, params, self._tokenizer, self._observer, self._transcript)
+        watcher = AnswerWatcher(
+            item,
+            text,
+            budget,
+            params,
+            self._tokenizer,
+            self._observer,
+            self._transcript,
+            self._server_template,
+        )
         request = Request(item.row.prompt, ids, budget, item.seed(params), watcher, continuations)
         self._watchers[request] = watcher
         return request
@@ -147,9 +160,8 @@ class Generation:
             yield from ({"answer": "", "finish": "error"} for _ in watcher.item.samples)
         elif completion.reply:
             for reply in (completion.reply, *completion.runners_up):
-                text, finish = watcher.read_reply(reply)
                 counts = {"prompt_tokens": reply.prompt_tokens, "completion_tokens": reply.completion_tokens}
-                yield {"answer": text, "finish": finish, "reasoning": reply.reasoning, **counts}
+                yield {**watcher.read_reply(reply), "reasoning": reply.reasoning, **counts}
         else:
             for ids, text, finish in map(watcher.read_tokens, completion.sequences):
                 yield {"answer": text, "finish": finish, "token_ids": ids, "completion_tokens": len(ids)}

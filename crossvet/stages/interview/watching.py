@@ -4,15 +4,19 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from crossvet.decoding.params import Params
-from crossvet.decoding.stops import StopMatcher, opens_reasoning
+from crossvet.decoding.reasoning import reasoning_with
+from crossvet.decoding.stops import StopMatcher
 from crossvet.engine.protocol import Reply, Tokenizer
 from crossvet.engine.tokenizer import IncrementalDecoder, decode_answer
 from crossvet.extensions import LANGUAGES
-from crossvet.languages.language import Signature, Statement
+from crossvet.languages.extraction import defines
+from crossvet.languages.language import Signature
 from crossvet.observer import Observer
 from crossvet.records.rows import Finish, PromptRow
+from crossvet.stages.interview.server_template import ServerTemplate
 from crossvet.stages.interview.work import WorkItem
 
 
@@ -65,13 +69,16 @@ class AnswerWatcher:
         tokenizer: Tokenizer | None,
         observer: Observer,
         transcript: Transcript | None,
+        server_template: ServerTemplate,
     ) -> None:
-        """`text` is the prompt as the model reads it, where that is known."""
+        """`text` is the prompt as the model reads it. It is empty if a server applies the chat template."""
         self.item = item
         self.is_needed = params.has_stops or transcript is not None
         was_trimmed = text and not text[-1].isspace()  # as some chat templates do
         self.prefill = item.row.prefill.rstrip() if was_trimmed else item.row.prefill
-        self.starts_in_reasoning = opens_reasoning(text.removesuffix(self.prefill))
+        self._reasoning = reasoning_with(params.reasoning_marks)
+        self.starts_in_reasoning = self._reasoning.is_opened_by(text.removesuffix(self.prefill))
+        self._server_template = None if text else server_template
         self._budget, self._params, self._tokenizer = budget, params, tokenizer
         self._observer, self._transcript = observer, transcript
         self._progress = 0.0
@@ -120,11 +127,22 @@ class AnswerWatcher:
                 return ids, stops.text[: stops.cut], "stop"
         return ids, decode_answer(tokenizer, ids), "length"
 
-    def read_reply(self, reply: Reply) -> tuple[str, Finish]:
-        stops = self._matcher()
-        if stops.add(reply.text):
-            return stops.text[: stops.cut], "stop"
-        return reply.text, "length" if reply.reached_limit else "eos"
+    def read_reply(self, reply: Reply) -> dict[str, Any]:
+        """The row's fields. They come from the reply's text alone, whatever the replies before it showed."""
+        fields: dict[str, Any] = {"answer": reply.text, "finish": "length" if reply.reached_limit else "eos"}
+        first_mark = self._reasoning.first_mark(self.prefill + reply.text)
+        if first_mark == "closes":
+            fields["starts_in_reasoning"] = True
+        if self._server_template and reply.reached_limit and not (first_mark or reply.reasoning):
+            fields["may_be_reasoning"] = True
+        elif self._server_template and reply.text.strip():
+            self._server_template.learn(first_mark == "closes")
+        stops = self._matcher(first_mark == "closes")
+        return (
+            fields | {"answer": stops.text[: stops.cut], "finish": "stop"}
+            if stops.add(reply.text)
+            else fields
+        )
 
     def end(self, texts: Sequence[str]) -> None:
         """`texts` are the finished answers, one for each sample."""
@@ -141,7 +159,9 @@ class AnswerWatcher:
 
     def _add(self, piece: str, token: int | None) -> bool:
         tokenizer, transcript = self._tokenizer, self._transcript
-        self._live = self._live or (IncrementalDecoder(tokenizer) if tokenizer else None, self._matcher())
+        if self._live is None:
+            is_wary = bool(self._server_template and self._server_template.may_open_reasoning)
+            self._live = IncrementalDecoder(tokenizer) if tokenizer else None, self._matcher(is_wary)
         decoder, stops = self._live
         stopped = stops.add(decoder.add(token) if decoder and token is not None else piece, token)
         if transcript and (settled := stops.settled) > self._shown:
@@ -149,9 +169,12 @@ class AnswerWatcher:
             self._shown = settled
         return stopped
 
-    def _matcher(self) -> StopMatcher:
+    def _matcher(self, in_reasoning: bool = False) -> StopMatcher:
         return StopMatcher(
-            self._params, self.starts_in_reasoning, partial(_defines, self.item.row), self.prefill
+            self._params,
+            in_reasoning or self.starts_in_reasoning,
+            partial(_defines, self.item.row),
+            self.prefill,
         )
 
     def _title(self, sample: int) -> str:
@@ -164,11 +187,4 @@ def _defines(row: PromptRow, code: str) -> bool:
         return False
     signature = Signature.parse(row.text_fields.get("Signature", ""))
     wanted = signature.name if signature else row.text_fields.get("entry_point")
-    statements = (
-        part
-        for part in LANGUAGES[row.language].read(code.replace("\r\n", "\n"))
-        if isinstance(part, Statement)
-    )
-    return any(
-        wanted in (None, function.name) for statement in statements for function in statement.functions
-    )
+    return defines(code, LANGUAGES[row.language], wanted)
