@@ -295,6 +295,8 @@ class Grading(Record):
     suite: SuiteReference
     timeout: float | None
     sandbox: str
+    interpreter: str | None = None
+    """Such as "Python 3.11.2". Older rows lack it, as do those whose answer is not code."""
     rows: int | None = None
     """In the whole file, so that one which is cut off between two lines shows it."""
     error: str | None = None
