@@ -90,6 +90,8 @@ def test_the_digest_follows_the_checks_and_not_the_layout():
         == digest("# mine\r\n" + QUESTION.replace("\n", "\r\n"))
         != digest(QUESTION.replace("eq: 1", "eq: 2"))
     )
+    loose = [digest(QUESTION.replace("eq: 1", f"eq: 1, tolerance: {each}")) for each in ("1e-6", "1.0e-6", 0)]
+    assert loose[0] == loose[1] != loose[2] != digest(QUESTION) == "0148892c28b6b13e"
 
 
 @pytest.mark.parametrize(
@@ -114,6 +116,11 @@ def test_signatures(text, names):
         ("eq: 1", "eq: 2020-01-01", "put it in quotes"),
         ("eq: 1", "eq: 12:30", "s.yaml:6: broken YAML (12:30 would be read as 750"),
         ("eq: 1", "eq: [no]", "no would be read as false"),
+        ("eq: 1", "eq: 1, tolerance: -1", "'Checks.a.tolerance': input should be greater than or equal to 0"),
+        ("eq: 1", "eq: 1, tolerance: .inf", "'Checks.a.tolerance': input should be a finite number"),
+        ("eq: 1", "eq: 1, tolerance: .nan", "'Checks.a.tolerance': input should be"),
+        ("eq: 1", "eq: 1, tolerance: 5%", "'Checks.a.tolerance': input should be a valid number"),
+        ("eq: 1", "eq: 1, tolerance: true", "'Checks.a.tolerance': expected a number"),
         ("eq: 1", "eq: 010", "010 would be read as 8"),
         ("  Input: i", "  Input: i\n  fact: j", "Did you mean 'Fact'?"),
         ("  Input: i", "  Input: i\n  Fact: [j]", "'Fact': input should be a valid string"),

@@ -28,6 +28,15 @@ class Check(BaseModel):
     eq: Any = None
     eq_any: list[Any] | None = Field(None, alias="eq-any", min_length=1)
     weight: int = Field(1, ge=0, le=10**9)
+    tolerance: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _is_no_bool(cls, tolerance: object) -> object:
+        """Pydantic would read `true` as 1. Texts stay allowed, since 1e-6 is one to YAML."""
+        if isinstance(tolerance, bool):
+            raise ValueError("expected a number, such as 0.001")
+        return tolerance
 
     @field_validator("expression")
     @classmethod
@@ -85,4 +94,6 @@ class Check(BaseModel):
 
     @property
     def expectation(self) -> dict[str, JsonValue]:
-        return {"eq": self.eq} if self.eq_any is None else {"eq-any": self.eq_any}
+        """A suite's digest covers this, so it has `tolerance` only if the check does."""
+        expected: dict[str, Any] = {"eq": self.eq} if self.eq_any is None else {"eq-any": self.eq_any}
+        return expected if self.tolerance is None else {**expected, "tolerance": self.tolerance}

@@ -1,7 +1,8 @@
 """Runs checks and gives them points. Only the calls go into the sandbox; the verdicts stay outside."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,9 +12,12 @@ from crossvet.errors import InputError, first_line
 from crossvet.languages.calling import CodeFailed, SandboxedFunction
 from crossvet.questions.function_checks.check import Check
 from crossvet.questions.function_checks.expressions import OVER_A_LIMIT, Evaluator
+from crossvet.questions.function_checks.matching import matches
 from crossvet.questions.grade import CheckOutcome, shown
 from crossvet.records.rows import Cause
 from crossvet.sandbox.program import SandboxError
+
+_Fits = Callable[[Any, Any], bool]
 
 
 class Checker:
@@ -55,29 +59,25 @@ class Checker:
 
 
 def points(check: Check, got: object) -> int:
-    got = _comparable(got)
+    got, fits = _comparable(got), partial(matches, tolerance=check.tolerance)
     if check.eq_any is not None:
-        return check.weight if any(got == _comparable(option) for option in check.eq_any) else 0
+        return check.weight if any(fits(_comparable(option), got) for option in check.eq_any) else 0
     # Fractions, since int(49 * (1 / 49)) is 0.
-    return int(check.weight * _ratio(_comparable(check.eq), got))
+    return int(check.weight * _ratio(_comparable(check.eq), got, fits))
 
 
-def _ratio(expected: Any, got: Any) -> Fraction:
+def _ratio(expected: Any, got: Any, fits: _Fits) -> Fraction:
     if expected and isinstance(expected, dict) and isinstance(got, dict):
         return Fraction(
-            sum(key in got and got[key] == value for key, value in expected.items()), len(expected)
+            sum(key in got and fits(value, got[key]) for key, value in expected.items()), len(expected)
         )
     if expected and isinstance(expected, list) and isinstance(got, list):
-        shorter, longer = sorted((expected, got), key=len)
-        matches = _equal_positions(shorter, longer)
-        if len(shorter) != len(longer):
-            matches = max(matches, _equal_positions(shorter, longer[1:]))
-        return Fraction(matches, len(longer))
-    return Fraction(bool(got == expected))
-
-
-def _equal_positions(first: Sequence[object], second: Sequence[object]) -> int:
-    return sum(a == b for a, b in zip(first, second, strict=False))
+        equal = sum(map(fits, expected, got))
+        if len(expected) != len(got):
+            shifted = (expected[1:], got) if len(expected) > len(got) else (expected, got[1:])
+            equal = max(equal, sum(map(fits, *shifted)))
+        return Fraction(equal, max(len(expected), len(got)))
+    return Fraction(fits(expected, got))
 
 
 def _comparable(value: object) -> Any:

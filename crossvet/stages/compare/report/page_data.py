@@ -112,6 +112,7 @@ def _check(check: CheckResult) -> list[str]:
     fields = check.model_extra or {}
     options = fields.get("eq-any")
     expected = " or ".join(map(_shown, options)) if isinstance(options, list) else _shown(fields.get("eq"))
+    expected += f" ± {fields['tolerance']}" if fields.get("tolerance") else ""
     return [check.expression, expected, _shown(check.got), figures.number(check.status)]
 
 
