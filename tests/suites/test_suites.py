@@ -121,6 +121,14 @@ def test_signatures(text, names):
         ("eq: 1", "eq: 1, tolerance: .nan", "'Checks.a.tolerance': input should be"),
         ("eq: 1", "eq: 1, tolerance: 5%", "'Checks.a.tolerance': input should be a valid number"),
         ("eq: 1", "eq: 1, tolerance: true", "'Checks.a.tolerance': expected a number"),
+        ("eq: 1", "eq: 1, weight: 0", "s.yaml: Q: 'Checks': every weight is 0"),
+        (
+            "Input: i",
+            "Input: i\n  Solution: {pyhton: x}",
+            "unknown language 'pyhton'. Did you mean 'python'?",
+        ),
+        ("Input: i", "Input: i\n  Solution: {text: x}", "s.yaml: Q: 'Solution': unknown language 'text'"),
+        ("Input: i", "Input: i\n  Solution: {python: x, py: y}", "'py' is a second solution in python"),
         ("eq: 1", "eq: 010", "010 would be read as 8"),
         ("  Input: i", "  Input: i\n  fact: j", "Did you mean 'Fact'?"),
         ("  Input: i", "  Input: i\n  Fact: [j]", "'Fact': input should be a valid string"),
@@ -136,6 +144,12 @@ def test_signatures(text, names):
 def test_a_bad_suite_is_named(cli, old, new, message):
     Path("s.yaml").write_text(QUESTION.replace(old, new))
     assert message in cli("prepare", "--interview", "s.yaml", status=2).stderr
+
+
+def test_aliases_and_one_weightless_check_are_allowed():
+    more = "    b: {assert: f.name, eq: f, weight: 0}\n  Solution: {Py: a, js: b}\n"
+    Path("s.yaml").write_text(QUESTION + more)
+    assert load_suite("s.yaml").question("Q").solutions == {"python": "a", "javascript": "b"}
 
 
 def test_a_question_in_two_files_is_refused(cli):

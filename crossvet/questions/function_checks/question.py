@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from crossvet.errors import suggest
+from crossvet.extensions import LANGUAGES
 from crossvet.languages.calling import SandboxedFunction
 from crossvet.languages.language import Signature
 from crossvet.questions.function import FunctionQuestion
@@ -30,7 +32,29 @@ class _Entry(BaseModel):
     Fact: str | None = None
     Description: str | None = None
     Checks: dict[str, Check] = Field(min_length=1)
-    Solution: dict[Annotated[str, AfterValidator(language_name)], str] = {}
+    Solution: dict[str, str] = {}
+
+    @field_validator("Checks")
+    @classmethod
+    def _are_worth_something(cls, checks: dict[str, Check]) -> dict[str, Check]:
+        if not any(check.weight for check in checks.values()):
+            raise ValueError(
+                "every weight is 0, so any answer would pass. Give a check a weight of 1 or more."
+            )
+        return checks
+
+    @field_validator("Solution")
+    @classmethod
+    def _by_known_language(cls, given: dict[str, str]) -> dict[str, str]:
+        """A solution under a misspelt or repeated language would never be tried."""
+        solutions: dict[str, str] = {}
+        for spelling, code in given.items():
+            if (name := language_name(spelling)) not in LANGUAGES:
+                raise ValueError(f"unknown language '{spelling}'. {suggest(name, LANGUAGES)}")
+            if name in solutions:
+                raise ValueError(f"'{spelling}' is a second solution in {name}. Remove one.")
+            solutions[name] = code
+        return solutions
 
 
 @dataclass(frozen=True)
