@@ -13,6 +13,7 @@ from crossvet.cli.base import (
     say_json,
     suite_set_option,
 )
+from crossvet.cli.console import ConsoleObserver
 
 prepare_options = options(
     click.option("--template", "--prompt", metavar="NAME|FILE", help="The prompt template.  [default: chat]"),
@@ -37,17 +38,14 @@ def prepare(
     """Expand a suite and a template into a file of prompts."""
     from crossvet.stages.prepare.prepare import PrepareFlags, prepare_suite
 
-    if flags["chat"]:
-        from crossvet.cli.console import quieten_libraries
-
-        quieten_libraries()
+    observer = ConsoleObserver()
     suites = comma_list(suite) or ["junior"]
     file, folder = file_or_folder(output, len(suites))
     given = PrepareFlags(language=comma_list(language), **flags)
     loaded = given.load(suites)
     if len({each.name for each in loaded}) < len(loaded):
         raise click.UsageError("Two of these suites have one name, and so would their files. Rename one.")
-    files = [prepare_suite(each, given, file, folder) for each in loaded]
+    files = [prepare_suite(each, given, file, folder, observer) for each in loaded]
     if output_format == "json":
         say_json({"files": [{"output": str(each.path), "prompts": len(each.rows)} for each in files]})
     else:

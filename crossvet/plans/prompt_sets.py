@@ -50,7 +50,8 @@ def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> li
     def prepared(source: str, text: str) -> Prompts:
         template, templateout = paths(text, "templates")
         suite = suites()[source]
-        result = prepare_suite(suite, replace(flags, template=flags.template and template), None, folder)
+        own = replace(flags, template=flags.template and template)
+        result = prepare_suite(suite, own, None, folder, observer)
         observer.note(result.summary)
         templateout = None if "templateout" in suite.unused_flags else templateout
         return Prompts(result.path, result.rows, templateout).checked(observer)

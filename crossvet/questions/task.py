@@ -20,6 +20,7 @@ from crossvet.records.rows import AnswerRow, task_language
 
 _TEMPLATES = {
     "chat": "humaneval-chat",
+    "chat-detailed": "humaneval-chat",
     "completion": "humaneval-completion",
     "completion-input": "humaneval-completion",
 }

@@ -1,5 +1,6 @@
 """From what the user typed to a suite."""
 
+import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from crossvet.errors import InputError, suggest
 from crossvet.extensions import SUITE_LOADERS, is_bundled
 from crossvet.files import StrPath, bundled_folder, digest, plain_name
 from crossvet.suites.published import PUBLISHED, obtain
-from crossvet.suites.suite import Suite, SuiteSource
+from crossvet.suites.suite import YAML, Suite, SuiteSource
 
 _ADVICE = "Check the file, or tell the format's author."
 
@@ -37,6 +38,20 @@ def load_suite(name_or_path: StrPath, options: Mapping[str, Any] | None = None) 
         suite = replace(loader.load(source, {**loader.options, **own}), source=typed, options=own)
     others = sorted(suite.reference.options.items())
     return replace(suite, digest=digest([suite.digest, others])) if others else suite
+
+
+def is_users_own(suite: Suite) -> bool:
+    """False for a bundled or published suite, even where a path leads to an unchanged copy of its YAML."""
+
+    def checksums(source: SuiteSource) -> set[str]:
+        return {hashlib.sha256(file.read_bytes()).hexdigest() for file in source.files(*YAML)}
+
+    if suite.source in suite_names():
+        return False
+    known = {checksum for each in PUBLISHED.values() for checksum in each.sha256.values()}
+    known = known.union(*(checksums(_source(name)) for name in _bundled()))
+    own = checksums(_source(suite.source))
+    return not own or not own <= known
 
 
 def check_options(suites: Sequence[StrPath], options: Mapping[str, Any]) -> None:

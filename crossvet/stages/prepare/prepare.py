@@ -8,15 +8,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from crossvet.errors import InputError
+from crossvet.errors import InputError, counted
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath, refuse_half_characters
+from crossvet.observer import Observer
 from crossvet.questions.question import Question
 from crossvet.records.naming import RESULTS, prepare_name
 from crossvet.records.ndjson import write_rows
 from crossvet.records.rows import FORMAT, GradedRow, Message, PromptRow, language_name
-from crossvet.stages.prepare.templates import PromptTemplate
-from crossvet.suites.finding import check_options, load_suite
+from crossvet.stages.prepare.templates import DETAILS, PromptTemplate
+from crossvet.suites.finding import check_options, is_users_own, load_suite
 from crossvet.suites.suite import Suite
 
 
@@ -91,6 +92,7 @@ def prepare(
     system: str | None = None,
     output: StrPath | None = None,
     folder: StrPath | None = None,
+    observer: Observer | None = None,
 ) -> Prepared:
     """Write one prompt for each question and language.
 
@@ -101,14 +103,14 @@ def prepare(
     Without `output`, the file gets its usual name in `folder` or `results/`.
     """
     flags = PrepareFlags(template, languages, chat, test, limit, tidy, system, suite_set)
-    return prepare_suite(flags.load([suite or interview])[0], flags, output, folder)
+    return prepare_suite(flags.load([suite or interview])[0], flags, output, folder, observer or Observer())
 
 
 def prepare_suite(
-    suite: Suite, flags: PrepareFlags, output: StrPath | None, folder: StrPath | None
+    suite: Suite, flags: PrepareFlags, output: StrPath | None, folder: StrPath | None, observer: Observer
 ) -> Prepared:
     flags = flags.for_kind(suite.unused_flags)
-    if not (rows := list(_rows(suite, flags))):
+    if not (rows := list(_rows(suite, flags, observer))):
         raise InputError(
             f"{flags.test or suite.name} has nothing in {' or '.join(flags.languages)}. Leave --language out."
         )
@@ -119,7 +121,7 @@ def prepare_suite(
     return Prepared(path, rows[0].template or suite.title.replace(" ", "-"), tuple(rows))
 
 
-def _rows(suite: Suite, flags: PrepareFlags) -> Iterator[PromptRow]:
+def _rows(suite: Suite, flags: PrepareFlags, observer: Observer) -> Iterator[PromptRow]:
     @cache
     def template_for(kind: type[Question], name: str) -> PromptTemplate:
         """A field that some questions of a kind lack is empty in them. Another kind's is unknown."""
@@ -127,6 +129,7 @@ def _rows(suite: Suite, flags: PrepareFlags) -> Iterator[PromptRow]:
         return PromptTemplate(name, {key for question in alike for key in question.fields})
 
     counts = Counter[str]()
+    left_out: list[tuple[str, str, str]] = []
     for question in [suite.question(flags.test)] if flags.test else suite.questions.values():
         own = flags.for_kind(question.unused_flags)
         for language in filter(question.accepts, own.languages or question.languages):
@@ -140,7 +143,22 @@ def _rows(suite: Suite, flags: PrepareFlags) -> Iterator[PromptRow]:
             if name := question.template(own.template):
                 template = template_for(type(question), os.fspath(name))
                 made |= {"template": template.name, "prompt": template.render(values)}
+                unseen = (key for key in DETAILS if values.get(key) and not template.uses(key))
+                left_out += ((template.name, key, question.name) for key in unseen)
             yield PromptRow.model_validate(values | made)
+    if left_out and is_users_own(suite):
+        observer.warn(_left_out_warning(suite, left_out))
+
+
+def _left_out_warning(suite: Suite, left_out: list[tuple[str, str, str]]) -> str:
+    templates, keys, questions = (list(dict.fromkeys(each)) for each in zip(*left_out, strict=True))
+    others = f" and {counted(len(questions) - 1, 'other question')}" if questions[1:] else ""
+    variables = " and ".join("{{" + key + "}}" for key in keys)
+    return (
+        f"{suite.name}: the template {templates[0]} leaves out the {' and '.join(keys)} of "
+        f"{questions[0]}{others}, so the model will not see any rule there. "
+        f"Use --template chat-detailed, or a template of your own with {variables}."
+    )
 
 
 def _as_messages(row: PromptRow) -> list[Message]:

@@ -25,7 +25,9 @@ from crossvet.languages.language import Syntax, syntax_of
 from crossvet.records.rows import Message, Prompt, Row
 from crossvet.stages.prepare.jinja import count_tokens, fill_in, variables_of
 
-_ALWAYS_KNOWN = ("name", "language", "Fact", "Description", *vars(Syntax()))
+DETAILS = ("Description", "Fact")
+"""Optional fields that may hold rules which the checks depend on."""
+_ALWAYS_KNOWN = ("name", "language", *DETAILS, *vars(Syntax()))
 _TOKENS_A_MESSAGE = 9  # those of {"role": "user", "content": ""}
 
 
@@ -93,6 +95,10 @@ class PromptTemplate:
             and "{{" not in source
         ):
             raise InputError(f"{path}: single braces fill nothing in. Write a variable as {{{{Signature}}}}.")
+
+    def uses(self, variable: str) -> bool:
+        texts = [self._body] if isinstance(self._body, TextTemplate) else [text for _, text in self._body]
+        return any(variable in text.variables for text in texts)
 
     def render(self, values: Mapping[str, Any]) -> Prompt:
         if isinstance(self._body, TextTemplate):

@@ -49,6 +49,7 @@ def test_the_defaults(cli):
     assert first["Signature"] in first["prompt"][0]["content"]
 
 
+@pytest.mark.filterwarnings("ignore:.*leaves out the Fact")
 def test_question_text_stays_text_and_checks_stay_out(suite):
     prepared = crossvet.prepare(suite)
     assert 'with "quotes" \\ and {{ braces }}. It returns one\ntwo.' in prepared.rows[0].prompt[0].content
@@ -197,3 +198,51 @@ def test_two_suites_of_one_name_do_not_share_a_file(cli, suite):
     twin = Path("other", Path(suite).name)
     twin.write_text(Path(suite).read_text())
     assert "have one name" in cli("prepare", "--suite", f"{suite},{twin}", status=2).stderr
+
+
+DETAILED = SUITE.replace("  Output: 42\n", "  Output: 42\n  Description: a rule\n")
+
+
+def test_a_field_that_the_template_leaves_out_gets_one_warning(cli):
+    Path("s.yaml").write_text(DETAILED)
+
+    def said(*flags):
+        return cli("prepare", "--suite", "s.yaml", *flags).stderr
+
+    [warning] = said().splitlines()
+    assert (
+        "s: the template chat leaves out the Fact and Description of Quoted and 1 other question" in warning
+    )
+    assert "--template chat-detailed" in warning
+    assert "leaves out the Description of Plain, so" in said("--template", "completion-input")
+    assert said("--template", "completion-input", "--limit", 1) == said("--template", "chat-detailed") == ""
+    with pytest.warns(UserWarning, match="leaves out the Fact of Quoted") as caught:
+        crossvet.prepare("s.yaml", test="Quoted")
+    assert len(caught) == 1
+
+
+def test_a_plan_warns_once_for_all_its_cells():
+    Path("s.yaml").write_text(DETAILED)
+    plan = {"models": ["a", "b"], "runtimes": ["transformers"], "suites": ["s.yaml"]}
+    with pytest.warns(UserWarning, match="leaves out") as caught:
+        assert len(crossvet.run(plan, dry_run=True).cells) == 2
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*leaves out")
+def test_chat_detailed_adds_only_the_fields_that_a_question_has(suite):
+    def added():
+        plain, detailed = (crossvet.prepare(suite, name).rows[::2] for name in ("chat", "chat-detailed"))
+        return [
+            longer.prompt[0].content.removeprefix(row.prompt[0].content)
+            for row, longer in zip(plain, detailed, strict=True)
+        ]
+
+    assert added() == ["\n\nNote: a fact", ""]
+    Path(suite).write_text(DETAILED)
+    assert added()[1] == "\n\na rule"
+
+
+def test_bundled_and_published_suites_get_no_warning_by_name_or_path(cli, can_ai_code):
+    for source in ("junior", "junior-v2", ROOT / "suites/junior", can_ai_code / "junior-v2/fib.yaml"):
+        assert cli("prepare", "--suite", source).stderr == ""
