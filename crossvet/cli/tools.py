@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from crossvet.cli.base import comma_list, format_option, say, say_json, suite_set_option
+from crossvet.cli.base import comma_list, format_option, say, say_json, suite_set_option, tell
 from crossvet.cli.console import ConsoleObserver, quieten_libraries, show
 from crossvet.cli.evaluate import sandbox_options
 from crossvet.cli.model_flags import info_option, model_options, set_option, target_of
-from crossvet.errors import counted
+from crossvet.errors import InputError, counted
 
 
 @click.command()
@@ -26,7 +26,7 @@ def check(suite: str, output_format: str, **flags: Any) -> None:
         say_json(result.to_json())
     else:
         for question in questions:
-            for problem in question.problems:
+            for problem in () if question.unreadable else question.problems:
                 say(f"{question.name}: {problem}")
         mutants, survivors = (
             sum(each.mutants for each in questions),
@@ -37,10 +37,13 @@ def check(suite: str, output_format: str, **flags: Any) -> None:
             f"Ran {sum(each.solutions for each in questions)} solutions"
             + (f", and the checks caught {mutants - survivors} of {mutants} mutants." if mutants else ".")
         )
-        if bare := sum(not each.solutions for each in questions):
+        if bare := sum(not each.solutions and not each.unreadable for each in questions):
             say(f"No Solution for {counted(bare, 'question')}. Add one to show that the checks can pass.")
+    refusals = [problem for each in questions if each.unreadable for problem in each.problems]
+    for refusal in refusals:
+        tell(f"Error: {refusal}")
     if not result.ok:
-        click.get_current_context().exit(1)
+        click.get_current_context().exit(InputError.exit_status if refusals else 1)
 
 
 @click.command()

@@ -124,6 +124,10 @@ class FunctionQuestion(Question):
         causes = (each.cause for each in outcomes if each.cause not in (None, "wrong_signature"))
         return Grade(failure, next(causes, "wrong_signature"), code, results, passed, total)
 
+    def failed_checks(self, grade: Grade) -> Iterator[str]:
+        """Its one check holds the test that failed, or the error."""
+        return (str(check["got"]) for check in grade.checks if check["got"])
+
     def _returning(self, value: object, description: str) -> Trial:
         """Every language meets the same tests, so one will do."""
         language = LANGUAGES[self.languages[0]]

@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, get_args
 
 from crossvet.records.rows import AnswerRow, Cause, Status
 
-_SHOWN_CHARACTERS = 2000
+_SHOWN_CHARACTERS, _TOLD_CHARACTERS = 2000, 300
 _WHERE_THEY_APPLY = ("base_passed", "normalised_passed", "margin", "near_tie")
 
 
@@ -83,6 +83,18 @@ class Grade:
             for key, value in vars(self).items()
             if key != "error" and (value is not None or key not in _WHERE_THEY_APPLY)
         }
+
+
+def expected_and_got(check: Mapping[str, Any]) -> str:
+    """Of one of a grade's checks."""
+
+    def brief(value: object) -> str:
+        text = json.dumps(value, ensure_ascii=False)
+        return text if len(text) <= _TOLD_CHARACTERS else text[:_TOLD_CHARACTERS] + "..."
+
+    expected = f"one of {brief(check['eq-any'])}" if "eq-any" in check else brief(check.get("eq"))
+    within = f" within {check['tolerance']}" if check.get("tolerance") else ""
+    return f"expected {expected}{within} and got {brief(check.get('got'))}"
 
 
 def shown(value: object) -> Any:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from crossvet.errors import InputError, described
 from crossvet.files import StrPath
 from crossvet.languages.calling import Testers
-from crossvet.questions.grade import Grade
+from crossvet.questions.grade import Grade, expected_and_got
 from crossvet.records.rows import TEXT, AnswerRow, Row
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import SandboxError
@@ -74,6 +74,12 @@ class Question(ABC):
 
     def trials(self) -> Iterable[Trial]:
         return ()
+
+    def failed_checks(self, grade: Grade) -> Iterable[str]:
+        """A phrase for each check that lost points, for `crossvet check`."""
+        return (
+            f"{check['assert']} {expected_and_got(check)}" for check in grade.checks if not check["status"]
+        )
 
 
 class Grader:

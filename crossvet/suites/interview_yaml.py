@@ -10,6 +10,7 @@ from crossvet.files import digest, read_yaml
 from crossvet.questions.function_checks.question import FunctionChecks
 from crossvet.questions.question import Question
 from crossvet.suites.suite import LINES, TABLES, YAML, Suite, SuiteLoader, SuiteSource, question_from
+from crossvet.suites.unreadable import Unreadable, refuse
 
 
 class InterviewYaml(SuiteLoader):
@@ -41,22 +42,22 @@ class InterviewYaml(SuiteLoader):
 
 def _question(name: str, entry: object, place: str) -> Question:
     if not isinstance(entry, dict):
-        raise InputError(
-            f"{place}: this is not a question. Give it Signature, Input, Output and Checks, "
-            "or start its name with a dot."
-        )
+        advice = "Give it Signature, Input, Output and Checks, or start its name with a dot."
+        return refuse(name, InputError(f"{place}: this is not a question. {advice}"))
     # Beside the usual keys, one called Kind is the suite's own text.
     if "Checks" in entry or "Signature" in entry or "Kind" not in entry:
         return question_from(QUESTION_KINDS["function-checks"], name, entry, place)
     try:
         kind = QUESTION_KINDS.find(str(entry["Kind"]))
     except InputError as error:
-        raise InputError(f"{place}: {error}") from error
+        return refuse(name, InputError(f"{place}: {error}"))
     return question_from(kind, name, {key: value for key, value in entry.items() if key != "Kind"}, place)
 
 
 def _content(question: Question, entry: Mapping[str, Any]) -> list[Any]:
     """What the digest covers. Stored rows hold digests, so the recipe must not change."""
+    if isinstance(question, Unreadable):
+        return [question.name]
     if not isinstance(question, FunctionChecks):
         return [question.name, sorted(map(repr, entry.items()))]
     checks = [[check.expression, check.expectation, check.weight] for check in question.checks]

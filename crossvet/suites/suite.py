@@ -12,6 +12,7 @@ from crossvet.errors import InputError, suggest
 from crossvet.files import plain_name, validating
 from crossvet.questions.question import Question
 from crossvet.records.rows import SuiteReference
+from crossvet.suites.unreadable import refuse
 
 YAML, LINES, TABLES = (".yaml", ".yml"), (".jsonl", ".ndjson"), (".csv", ".tsv")
 
@@ -99,4 +100,6 @@ def question_from(kind: type[Question], name: str, entry: Mapping[str, Any], pla
         with validating(place):
             return kind.from_entry(name, entry)
     except ValueError as error:
-        raise InputError(f"{place}: {error}") from error
+        return refuse(name, InputError(f"{place}: {error}"))
+    except InputError as error:
+        return refuse(name, error)

@@ -1,14 +1,14 @@
 """A suite's self-test: right solutions earn full marks, and wrong ones do not."""
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from crossvet.errors import CrossvetError, InputError
+from crossvet.errors import InputError
+from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
-from crossvet.languages.readiness import choose_tier
+from crossvet.languages.readiness import check_language, choose_tier
 from crossvet.observer import Observer, progress
 from crossvet.questions.grade import Grade
 from crossvet.questions.question import Grader, Question, Trial
@@ -16,8 +16,10 @@ from crossvet.records.rows import AnswerRow
 from crossvet.sandbox.pool import Sandbox
 from crossvet.stages.evaluate.graders import in_order
 from crossvet.suites.finding import check_options, load_suite
+from crossvet.suites.unreadable import Unreadable, tolerating_unreadable
 
 _QUICK_SECONDS = 0.5
+_CHECKS_NAMED = 3
 # Some mutants mean the same as the solution, so that no check could catch them.
 _TOLERATED_SHARE = 1 / 3
 
@@ -30,6 +32,8 @@ class QuestionReport:
     problems: list[str] = field(default_factory=list)
     survivors: list[str] = field(default_factory=list)
     """The mutants that earned full marks."""
+    unreadable: bool = False
+    """Every other command refuses the suite for it."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +59,19 @@ def check(
     observer: Observer | None = None,
 ) -> Checked:
     """Grade each reference solution, an empty function, constant ones, and mutants of each solution."""
-    loaded, observer = load_suite(suite, suite_set), observer or Observer()
+    with tolerating_unreadable():
+        loaded, observer = load_suite(suite, suite_set), observer or Observer()
     check_options([suite], suite_set or {})
+    errors = {name: each.error for name, each in loaded.questions.items() if isinstance(each, Unreadable)}
     trials = [(question, trial) for question in loaded.questions.values() for trial in question.trials()]
     if not trials:
-        raise InputError(
+        raise next(iter(errors.values()), None) or InputError(
             f"{loaded.name} is {loaded.title}, which has no code to check. Its {len(loaded.questions)} "
             "questions read well: go on to `crossvet run`."
         )
-    runs_code = any(question.runs_code for question, _ in trials)
-    sandbox = Sandbox(choose_tier(unsafe_no_sandbox)) if runs_code else Sandbox.closed()
+    sandbox = _sandbox(
+        {trial.language for question, trial in trials if question.runs_code}, unsafe_no_sandbox
+    )
     patient, quick = Grader(sandbox, timeout), Grader(sandbox, _QUICK_SECONDS, fail_fast=True)
 
     def grade(pair: tuple[Question, Trial]) -> Grade:
@@ -75,12 +82,15 @@ def check(
         return (quick if trial.is_quick else patient).grade(row, question)
 
     reports = {name: QuestionReport(name) for name in loaded.questions}
+    reports |= {
+        name: QuestionReport(name, problems=[str(error)], unreadable=True) for name, error in errors.items()
+    }
     with (
         progress(observer, f"checking {loaded.name}", len(trials)),
         closing(in_order(grade, trials, sandbox, parallel)) as grades,
     ):
         for (question, trial), result in zip(trials, grades, strict=True):
-            _record(reports[question.name], trial, result)
+            _record(reports[question.name], question, trial, result)
             observer.advance(1)
     for report in reports.values():
         if len(report.survivors) > _TOLERATED_SHARE * report.mutants:
@@ -91,18 +101,28 @@ def check(
     return Checked(loaded.name, list(reports.values()))
 
 
-def _record(report: QuestionReport, trial: Trial, grade: Grade) -> None:
-    if grade.error:
-        raise CrossvetError(grade.error)
+def _sandbox(languages: set[str], unsafe_no_sandbox: bool) -> Sandbox:
+    """A missing interpreter is told once, and not as a fault of each question."""
+    if not languages:
+        return Sandbox.closed()
+    tier = choose_tier(unsafe_no_sandbox)
+    for name in sorted(languages & LANGUAGES.keys()):
+        check_language(name, tier)
+    return Sandbox(tier)
+
+
+def _record(report: QuestionReport, question: Question, trial: Trial, grade: Grade) -> None:
     report.solutions += trial.kind == "solution"
-    report.mutants += trial.kind == "mutant"
-    if trial.kind == "solution" and grade.status != "PASS":
-        wrong = (each for each in grade.checks if each["got"] not in each.get("eq-any", [each.get("eq")]))
-        first = next(wrong, grade.checks[0] if grade.checks else {"assert": "no check", "got": None})
-        report.problems.append(
-            f"the {trial.language} solution earns {grade.passed} of {grade.total} "
-            f"({grade.cause}; {first['assert']}: {json.dumps(first['got'])})"
-        )
+    report.mutants += trial.kind == "mutant" and not grade.error
+    if grade.error:
+        if grade.error not in report.problems:  # each trial meets the same fault
+            report.problems.append(grade.error)
+    elif trial.kind == "solution" and grade.status != "PASS":
+        failed = list(question.failed_checks(grade))
+        if len(failed) > _CHECKS_NAMED:
+            failed[_CHECKS_NAMED:] = [f"and {len(failed) - _CHECKS_NAMED} more"]
+        summary = f"the {trial.language} solution earns {grade.passed} of {grade.total} ({grade.cause})"
+        report.problems.append(f"{summary}: {'; '.join(failed)}" if failed else summary)
     elif trial.kind == "trivial" and grade.status == "PASS":
         report.problems.append(f"{trial.description} earns full marks")
     elif trial.kind == "mutant" and grade.status == "PASS":

@@ -54,7 +54,7 @@ def test_check_names_each_kind_of_weak_question(cli):
     report = json.loads(cli("check", "s.yaml", "--format", "json", status=1).stdout)
     problems = {each["name"]: " ".join(each["problems"]) for each in report["questions"]}
     assert problems["Sound"] == ""
-    assert "the javascript solution earns 1 of 2 (wrong_result; f.call(2): 3)" in problems["Wrong"]
+    assert "earns 1 of 2 (wrong_result): the check 'c1', f.call(2), expected 4 and got 3" in problems["Wrong"]
     assert "an empty function earns full marks" in problems["Empty"]
     assert "always returns 0" in problems["Constant"]
     assert "python line 1: < to <=" in problems["Loose"]

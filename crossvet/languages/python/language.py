@@ -41,7 +41,8 @@ class Python(Language):
         return _program("tester")
 
     def returning(self, function: Function, value: object) -> str:
-        return f"def {function.name}({', '.join(function.parameters)}): return {value!r}"
+        names = "nan, inf = float('nan'), float('inf')"  # as repr spells them
+        return f"def {function.name}({', '.join(function.parameters)}): {names}; return {value!r}"
 
 
 @cache

@@ -15,7 +15,7 @@ from crossvet.questions.function import FunctionQuestion
 from crossvet.questions.function_checks.check import Check
 from crossvet.questions.function_checks.checker import Checker
 from crossvet.questions.function_checks.mutants import mutants
-from crossvet.questions.grade import CheckOutcome, shown
+from crossvet.questions.grade import CheckOutcome, Grade, expected_and_got, shown
 from crossvet.questions.question import Grader, Trial
 from crossvet.records.rows import GradedRow, language_name
 
@@ -63,6 +63,7 @@ class FunctionChecks(FunctionQuestion):
     signature: Signature
     fields: Mapping[str, str]
     checks: tuple[Check, ...]
+    check_names: tuple[str, ...]
     solutions: Mapping[str, str]
 
     @classmethod
@@ -76,7 +77,7 @@ class FunctionChecks(FunctionQuestion):
                 raise ValueError(f"unknown key '{key}'. Did you mean '{key.capitalize()}'?")
         if taken := sorted(fields.keys() & _ROW_FIELDS):
             raise ValueError(f"crossvet uses the field '{taken[0]}' itself. Rename it.")
-        return cls(name, signature, fields, tuple(keys.Checks.values()), keys.Solution)
+        return cls(name, signature, fields, tuple(keys.Checks.values()), tuple(keys.Checks), keys.Solution)
 
     def _outcomes(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
         function.compile()  # a check need not make a call
@@ -96,6 +97,11 @@ class FunctionChecks(FunctionQuestion):
             yield replace(
                 self._returning(value, f"a function that always returns {text[:60]}"), is_quick=True
             )
+
+    def failed_checks(self, grade: Grade) -> Iterator[str]:
+        for name, check, result in zip(self.check_names, self.checks, grade.checks, strict=True):
+            if result["status"] < check.weight:
+                yield f"the check '{name}', {check.expression.strip()}, {expected_and_got(result)}"
 
     def _checks(self) -> list[tuple[dict[str, Any], int]]:
         return [
