@@ -68,7 +68,9 @@ def _by_question(a: Pool, b: Pool) -> tuple[list[Fraction], statistics.Array]:
             question = question_of(item)
             totals[question] += weight
             if ours != theirs:
-                shares = [Fraction(each.passed) / Fraction(each.total or 1) for each in (ours, theirs)]
+                shares = [
+                    Fraction(each.passed) / Fraction(each.total or 1) for each in (ours.points, theirs.points)
+                ]
                 differences[question] += (shares[1] - shares[0]) * Fraction(weight)
     return [differences[question] for question in totals], np.array(list(totals.values()))
 

@@ -8,7 +8,15 @@ from typing import Any
 
 from crossvet.records.scores import Score
 from crossvet.stages.compare.runs import RunSummary
-from crossvet.stages.compare.statistics import Estimate, Item, PointsByItem, by_language, estimate
+from crossvet.stages.compare.statistics import (
+    Estimate,
+    Item,
+    Marks,
+    PointsByItem,
+    by_language,
+    estimate,
+    evened,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,20 +34,22 @@ class Pool:
     def of(cls, *runs: RunSummary) -> "Pool":
         if len(runs) == 1:
             return cls(runs[0].label, runs, runs[0].score, runs[0].languages, runs[0].marks, runs[0].weights)
-        marks: defaultdict[Item, Score] = defaultdict(Score)
+        marks: defaultdict[Item, Marks] = defaultdict(Marks)
         for run in runs:
             for item, score in run.marks.items():
                 marks[item] += score
         shared = [word for word in runs[0].label.split() if all(word in run.label.split() for run in runs)]
         label = f"{' '.join(shared) or runs[0].runtime} ({len(runs)} runs)"
         weights = {item: weight for run in runs for item, weight in run.weights.items()}
-        return cls(label, runs, estimate(marks.items()), by_language(marks), dict(marks), weights)
+        return cls(label, runs, estimate(marks), by_language(marks), dict(marks), weights)
 
     @property
     def shares(self) -> list[float]:
         """Each run's score on the questions that all of them have grades for."""
         items = [item for item in self.marks if all(item in run.marks for run in self.runs)]
-        scores = (sum(map(run.marks.__getitem__, items), Score()) for run in self.runs)
+        scores = (
+            sum(evened({item: run.marks[item] for item in items}).values(), Score()) for run in self.runs
+        )
         return [score.share for score in scores if score.share is not None]
 
     @property

@@ -14,7 +14,7 @@ from crossvet.records.scores import ChoiceScores, Score
 from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
 from crossvet.stages.compare.settings import Settings, SettingsReader
 from crossvet.stages.compare.sources import Source
-from crossvet.stages.compare.statistics import Estimate, Item, PointsByItem, by_language, estimate
+from crossvet.stages.compare.statistics import Estimate, Item, Marks, PointsByItem, by_language, estimate
 
 LABEL_FIELDS = ("model", "runtime", "dtype", "params", "template", "suite")
 
@@ -64,6 +64,10 @@ class RunSummary:
         """Higher is better. A run with errors is behind every whole one, since it answered less."""
         return not self.errors, self.score.share or 0
 
+    @property
+    def has_uneven_samples(self) -> bool:
+        return len({each.samples for each in self.marks.values()}) > 1
+
     def to_json(self) -> dict[str, Any]:
         counts = ("answers", "causes", "errors", "tokens", "seconds", "tokens_per_second")
         return {
@@ -74,6 +78,7 @@ class RunSummary:
             **{name: getattr(self, name) for name in counts},
             "diversity": self.diversity.to_json() if self.diversity else None,
             "choices": self.choices.to_json(),
+            "uneven_samples": self.has_uneven_samples,
         }
 
 
@@ -97,7 +102,7 @@ def prompt_of(row: Row) -> object:
 
 def read_run(source: Source) -> RunSummary:
     reader = SettingsReader(source.path)
-    scores: defaultdict[QuestionKey, Score] = defaultdict(Score)
+    scores: defaultdict[QuestionKey, Marks] = defaultdict(Marks)
     weights: dict[QuestionKey, float] = {}
     prompts: dict[QuestionKey, str] = {}
     samples: defaultdict[QuestionKey, list[Sample]] = defaultdict(list)
@@ -117,7 +122,7 @@ def read_run(source: Source) -> RunSummary:
         if row.status == "ERROR":
             errors += 1
             continue
-        scores[question] += Score(row.passed, row.total)
+        scores[question] += Marks(Score(row.passed, row.total), 1)
         weights[question] = max(row.total, weights.get(question, 0))
         samples[question].append(Sample.of(row))
         choices.add(row)
@@ -134,7 +139,7 @@ def read_run(source: Source) -> RunSummary:
         source.path,
         source.label or "",
         **{key: _short(value) for key, value in names.items()},
-        score=estimate(marks.items()),
+        score=estimate(marks),
         languages=by_language(marks),
         answers=len(tokens),
         causes=dict(causes.most_common()),

@@ -1,10 +1,10 @@
 """What chance can do to a score. Each array has one entry for each question, the unit of chance."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
-from math import ceil, gcd, lcm, log2, sqrt
+from math import ceil, gcd, isclose, lcm, log2, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -23,8 +23,20 @@ _quantile = NormalDist().inv_cdf
 _Z = -_quantile(LEVEL / 2)
 Item = tuple[str | None, str, str]
 """A suite, a question's name and a language. The suite is None unless the name is in two of a file's."""
-PointsByItem = Mapping[Item, Score]
-"""The points of all of an item's samples."""
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The points of all of an item's samples."""
+
+    points: Score = field(default_factory=Score)
+    samples: int = 0
+
+    def __add__(self, other: "Marks") -> "Marks":
+        return Marks(self.points + other.points, self.samples + other.samples)
+
+
+PointsByItem = Mapping[Item, Marks]
 
 
 def score_interval(points: Array, totals: Array) -> tuple[float, float]:
@@ -119,6 +131,16 @@ class Estimate(Score):
 
     low: float = 0.0
     high: float = 1.0
+    score: float | None = None
+    """With each question's samples averaged, whereas `passed` and `total` count every sample."""
+
+    @property
+    def share(self) -> float | None:
+        return self.score
+
+    @property
+    def differs_from_counts(self) -> bool:
+        return self.score is not None and not isclose(self.score, self.passed / self.total)
 
 
 def question_of(item: Item) -> tuple[str | None, str]:
@@ -126,20 +148,36 @@ def question_of(item: Item) -> tuple[str | None, str]:
     return item[0], item[1].removeprefix(f"{language_title(item[2])}/")
 
 
-def estimate(marks: Iterable[tuple[Item, Score]]) -> Estimate:
+def evened(marks: PointsByItem) -> dict[Item, Score]:
+    """As if each item had the most samples. Unlike dividing, this leaves even samples free of rounding."""
+    most = max((each.samples for each in marks.values()), default=0)
+    return {
+        item: Score(each.points.passed * most / each.samples, each.points.total * most / each.samples)
+        if each.samples < most
+        else each.points
+        for item, each in marks.items()
+    }
+
+
+def _by_question(scores: Mapping[Item, Score]) -> list[Score]:
     questions: defaultdict[object, Score] = defaultdict(Score)
-    for item, score in marks:
+    for item, score in scores.items():
         if score.total:
             questions[question_of(item)] += score
-    if not questions:
+    return list(questions.values())
+
+
+def estimate(marks: PointsByItem) -> Estimate:
+    if not (questions := _by_question(evened(marks))):
         return Estimate()
-    whole = sum(questions.values(), Score())
-    points, totals = np.array([(each.passed, each.total) for each in questions.values()], dtype=float).T
-    return Estimate(whole.passed, whole.total, *score_interval(points, totals))
+    counts = sum(_by_question({item: each.points for item, each in marks.items()}), Score())
+    points, totals = np.array([(each.passed, each.total) for each in questions], dtype=float).T
+    low, high = score_interval(points, totals)
+    return Estimate(counts.passed, counts.total, low, high, sum(questions, Score()).share)
 
 
 def by_language(marks: PointsByItem) -> dict[str, Estimate]:
     return {
-        language: estimate(pair for pair in marks.items() if pair[0][2] == language)
+        language: estimate({item: each for item, each in marks.items() if item[2] == language})
         for language in dict.fromkeys(item[2] for item in marks)
     }

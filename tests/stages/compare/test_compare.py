@@ -48,6 +48,7 @@ def test_the_json_and_the_frame(cli, runs):
         "total": 7,
         "low": approx(0.338, abs=0.01),
         "high": 1,
+        "score": 1,
     }
     assert (pair["a"], pair["b"], pair["delta"], pair["p"]) == ("eval_a.ndjson", "eval_b.ndjson", -0.25, 0.5)
     assert crossvet.compare(runs).table.groupby("runtime")["passed"].sum().to_dict() == {"fast": 5, "slow": 8}

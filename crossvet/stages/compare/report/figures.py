@@ -13,6 +13,17 @@ def count(score: Score | None) -> str:
     return f"{number(score.passed)}/{number(score.total)}" if score else "-"
 
 
+def count_and_mean(score: Estimate | None) -> str:
+    """For where no percentage stands beside the counts."""
+    return count(score) + (f" (mean {score.share:.0%})" if score and score.differs_from_counts else "")
+
+
+def count_and_percent(score: Estimate) -> str:
+    if score.differs_from_counts:
+        return f"{percent(score.share)} as the mean over questions ({count(score)} over its uneven samples)"
+    return f"{count(score)}, {percent(score.share)}"
+
+
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 

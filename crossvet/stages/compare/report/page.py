@@ -40,6 +40,7 @@ def page(comparison: Comparison) -> str:
         comparison=comparison,
         facts=sections.shared_facts(comparison),
         ranked=ranked,
+        uneven_note=sections.uneven_note(comparison),
         languages=sections.languages_of(comparison),
         causes=[cause for cause, _ in causes.most_common()],
         pairs=sections.telling_pairs(comparison),

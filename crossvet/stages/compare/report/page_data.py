@@ -58,7 +58,7 @@ def _run(run: RunSummary, items: dict[Item, int], texts: _Texts) -> dict[str, An
     return {
         "label": run.label,
         "file": run.file.name,
-        "score": f"{figures.count(run.score)}, {figures.percent(run.score.share)}",
+        "score": figures.count_and_percent(run.score),
         "settings": {
             key: {
                 "value": "" if each.value is None else _shown(each.value).strip('"'),

@@ -95,7 +95,7 @@ def scores(comparison: Comparison, name: Callable[[RunSummary], str]) -> Section
     rows = [
         [
             name(run),
-            *(figures.count(run.languages.get(language)) for language in by_language),
+            *(figures.count_and_mean(run.languages.get(language)) for language in by_language),
             figures.count(run.score),
             figures.percent(run.score.share),
             figures.interval(run.score),
@@ -108,7 +108,17 @@ def scores(comparison: Comparison, name: Callable[[RunSummary], str]) -> Section
         ]
         for run in runs
     ]
-    return Section("", headings, range(1, len(headings)), rows)
+    return Section("", headings, range(1, len(headings)), rows, uneven_note(comparison))
+
+
+def uneven_note(comparison: Comparison) -> str:
+    shown = (score for run in comparison.runs for score in (run.score, *run.languages.values()))
+    if not any(score.differs_from_counts for score in shown):
+        return ""
+    return (
+        "Some questions have more graded samples than others. The counts add up every sample, "
+        "but a score is the mean over questions, so it is not their ratio."
+    )
 
 
 def choices(comparison: Comparison, name: _Naming = _LABEL) -> Section:

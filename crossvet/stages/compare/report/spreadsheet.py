@@ -27,7 +27,7 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
     """With the run's first pair, which is against the baseline, the leader or the first run."""
     row = run.to_json()
     languages, causes = row.pop("languages"), row.pop("causes")
-    del row["diversity"], row["choices"]
+    del row["diversity"], row["choices"], row["score"], row["uneven_samples"]
     pair = next((pair.to_json() for pair in comparison.pairs if pair.b.runs[0] is run), {})
     return {
         **row,
@@ -45,6 +45,7 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
             if key not in ("passed", "total")
         },
         **(_diversity(run.diversity) if run.diversity else {}),
+        "uneven_samples": run.has_uneven_samples,
     }
 
 
