@@ -1,7 +1,7 @@
 """Reads one graded file into what a comparison needs of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,8 @@ class RunSummary:
     """Rows that could not be graded. They are in no score."""
     missing: int
     """Rows that were graded with these, and are no longer in the file."""
+    repeated: Sequence[tuple[str, str, int]]
+    """The name, language and sample of each row that an earlier one of its suite and run has too."""
     tokens: int | None
     seconds: float | None
     """For which the engine held at least one answer."""
@@ -111,6 +113,7 @@ def read_run(source: Source) -> RunSummary:
     params_names: dict[str | None, None] = {}
     tokens: list[int | None] = []
     spans: list[tuple[float | None, float | None]] = []
+    numbered: Counter[tuple[object, str, str, int]] = Counter()
     errors = graded_together = 0
     for row in read_rows(source.path, GradedRow):
         reader.add(row)
@@ -119,6 +122,9 @@ def read_run(source: Source) -> RunSummary:
         prompts[question] = digest([prompts.get(question), prompt_of(row)])
         params_names[row.params_name] = None
         graded_together = max(graded_together, (row.grading.rows or 0) if row.grading else 0)
+        if "sample" in row.model_fields_set:  # a file that does not number its samples repeats none
+            origin = question[0], row.model, row.run.id if row.run else None
+            numbered[origin, row.name, row.language, row.sample] += 1
         if row.status == "ERROR":
             errors += 1
             continue
@@ -145,6 +151,7 @@ def read_run(source: Source) -> RunSummary:
         causes=dict(causes.most_common()),
         errors=errors,
         missing=max(graded_together - len(tokens) - errors, 0),
+        repeated=[key[1:] for key, count in numbered.items() for _ in range(count - 1)],
         tokens=None if None in tokens or not tokens else sum(filter(None, tokens)),
         seconds=_busy_seconds(spans),
         diversity=diversity_of(list(samples.values())),

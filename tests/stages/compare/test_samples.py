@@ -72,3 +72,23 @@ def test_more_samples_of_an_easy_question_do_not_pass_the_gate(cli):
     result = cli("compare", new, "--baseline", old, "--max-drop", 5, "--format", "json", status=1)
     assert "50.0 percentage points below" in result.stderr
     assert [each["score"] for each in json.loads(result.stdout)["runs"]] == [1, 0.5]
+
+
+def test_rows_that_repeat_a_sample_get_one_warning(cli):
+    path = run("twice", samples("A", [1]), samples("B", [0, 1]), samples("B", [0, 1]))
+    result = cli("compare", path, "--format", "json")
+    [warning] = json.loads(result.stdout)["warnings"]
+    assert "repeats a name, language and sample in 2 rows, starting with B, python, sample 0" in warning
+    assert result.stderr == f"Warning: {warning}\n"
+
+
+def test_other_suites_other_runs_and_unnumbered_rows_are_no_repeats():
+    unnumbered = samples("A", [1, 0])
+    for row in unnumbered:
+        del row["sample"]
+    files = [
+        run("unnumbered", unnumbered),
+        run("suites", *(samples("A", [1], suite=name) for name in "ab")),
+        run("runs", *(samples("A", [1], run={"id": name}) for name in "ab")),
+    ]
+    assert [crossvet.compare(file).warnings for file in files] == [[], [], []]
