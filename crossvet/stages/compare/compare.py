@@ -137,6 +137,7 @@ def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
                 f"{run.file} has only errors for {len(run.asked) - len(run.marks)} of its questions. "
                 "Its score and pairs leave them out."
             )
+    yield from _interpreter_warnings(runs)
     kinds: list[RunSummary] = []
     for run in runs:
         reasons = [list(mismatches(kind, run)) for kind in kinds]
@@ -144,3 +145,18 @@ def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
             if kinds:
                 yield f"{kinds[0].file} and {run.file} are not alike: {'; '.join(reasons[0])}."
             kinds.append(run)
+
+
+def _interpreter_warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
+    first_files: dict[str, dict[str, Path]] = {}
+    for run in runs:
+        for language, interpreters in run.interpreters.items():
+            for interpreter in interpreters:
+                first_files.setdefault(language, {}).setdefault(interpreter, run.file)
+    for files in first_files.values():
+        if len(files) > 1:
+            listed = " and ".join(f"by {interpreter} in {file}" for interpreter, file in files.items())
+            yield (
+                f"Answers were graded {listed}, and the interpreter can change a grade. "
+                "Grade them on one machine with `crossvet evaluate`."
+            )

@@ -48,6 +48,8 @@ class RunSummary:
     """None unless some question has several samples."""
     choices: ChoiceScores
     """For each multiple-choice suite."""
+    interpreters: Mapping[str, Iterable[str]]
+    """Those that graded it, by language, where the rows say."""
     settings: Settings = field(repr=False)
     marks: PointsByItem = field(repr=False)
     weights: Mapping[Item, float] = field(repr=False)
@@ -156,6 +158,7 @@ def read_run(source: Source) -> RunSummary:
         seconds=_busy_seconds(spans),
         diversity=diversity_of(list(samples.values())),
         choices=choices,
+        interpreters=reader.interpreters,
         settings=settings,
         marks=marks,
         weights={items[question]: weight for question, weight in weights.items()},

@@ -125,11 +125,15 @@ class SettingsReader:
         self._last: object = None
         self._variants: list[dict[str, Setting]] = []
         self.are_known = self.has_params = True
+        self.interpreters: dict[str, dict[str, None]] = {}
+        """By language. They are no setting, or a run that records none would never be a repeat of one."""
 
     def add(self, row: AnswerRow) -> None:
         if row.finish == "error" and self._variants:
             return  # it may lack what only a reply tells
         grading = row.grading if isinstance(row, GradedRow) else None
+        if grading and grading.interpreter:
+            self.interpreters.setdefault(row.language, {})[grading.interpreter] = None
         sources = (
             row.model,
             row.runtime,
@@ -177,6 +181,14 @@ def differences(a: Settings, b: Settings) -> Iterator[SettingDifference]:
         if matters or inexact or (ours.value != theirs.value and None not in (ours.value, theirs.value)):
             note = "; ".join(map(": ".join, inexact.items())) or ("" if matters else "no effect")
             yield SettingDifference(key, ours.value, theirs.value, matters, " and ".join(inexact), note)
+
+
+def interpreter_differences(a: SettingsReader, b: SettingsReader) -> Iterator[SettingDifference]:
+    for language, ours in a.interpreters.items():
+        if (theirs := b.interpreters.get(language, ours)) != ours:
+            yield SettingDifference(
+                f"interpreter.{language}", ", ".join(ours), ", ".join(theirs), True, "", ""
+            )
 
 
 def samples(settings: Settings) -> bool:

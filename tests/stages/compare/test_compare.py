@@ -270,3 +270,25 @@ def test_the_stored_results_of_can_ai_code(can_ai_code):
     assert (precise.delta, precise.p, precise.verdict) == (-46 / 182, 2 / 2**9, "worse")
     assert (wizardcoder.delta, wizardcoder.p, wizardcoder.verdict) == (2 / 182, 0.875, "unclear")
     assert precise.high < 0 < wizardcoder.high
+
+
+def test_two_interpreters_for_one_language_are_named(cli):
+    def graded_by(name, interpreter, points, **fields):
+        grading = {"fingerprint": "f", "crossvet": "1", "suite": {"name": "s"}, "timeout": None}
+        return graded(
+            name, points, grading=grading | {"sandbox": "none", "interpreter": interpreter}, **fields
+        )
+
+    old, new = graded_by("old", "Python 3.11.2", [0]), graded_by("new", "Python 3.12.1", [4])
+    assert f"by Python 3.11.2 in {old} and by Python 3.12.1 in {new}" in cli("compare", old, new).stderr
+    assert (
+        "grader (interpreter.python Python 3.11.2 against Python 3.12.1)"
+        in crossvet.diff(old, new).conclusion
+    )
+
+    unrecorded, node = (
+        graded_by("u", None, [4]),
+        graded_by("n", "Node.js 18.19.0", [4], language="javascript"),
+    )
+    assert "interpreter" not in cli("compare", old, unrecorded, node).stderr
+    assert "interpreter" not in cli("diff", old, unrecorded).stdout

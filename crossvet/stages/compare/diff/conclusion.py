@@ -48,6 +48,7 @@ def conclude(
     weights = _listed(differing[key] for key in ("model", "adapter") if key in differing)
     if cause in ("near_tie", "likelihoods") and weights:
         return f"{_OPENING} other weights: {weights}."
+    interpreters = (key for key in differing if key.startswith("interpreter."))
     sentences = {
         "near_tie": f"numerical{because_of('dtype', 'device', 'batch_size')}: "
         f"{share} are near-ties, which rounding can flip",
@@ -61,7 +62,7 @@ def conclude(
         "length": f"the token limit{because_of(*_LIMITS)}: {share} are the same until one run reaches it",
         "text": f"what was done with the output{because_of('templateout', 'tokenizer')}: "
         f"{share} have the same tokens but another text",
-        "grading": f"the grader{because_of('suite', 'suite_digest', 'timeout')}: "
+        "grading": f"the grader{because_of('suite', 'suite_digest', 'timeout', *interpreters)}: "
         f"{share} have the same text but other points",
     }
     return f"{_OPENING} {sentences[cause]}."

@@ -15,7 +15,13 @@ from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.stages.compare.diff.changes import Change, changes, failed, widest_gap
 from crossvet.stages.compare.diff.conclusion import conclude
 from crossvet.stages.compare.diff.replay import replay_all
-from crossvet.stages.compare.settings import SettingDifference, SettingsReader, differences, samples
+from crossvet.stages.compare.settings import (
+    SettingDifference,
+    SettingsReader,
+    differences,
+    interpreter_differences,
+    samples,
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ def diff(
     if not unchanged and all(change.cause == "missing" for change in changed):
         raise InputError(f"{a} and {b} have no question in common. Give two runs of one suite.")
     replays = replay_all(changed, settings, model, runtime, observer) if replay else {}
-    differing = list(differences(*settings))
+    differing = [*differences(*settings), *interpreter_differences(*readers)]
     if any(each.key in ("suite", "suite_digest") and each.a and each.b for each in differing):
         observer.warn("These runs are on different suites, or different versions of one.")
     unrecorded = [side for side, reader in zip("ab", readers, strict=True) if not reader.has_params]
