@@ -1,3 +1,3 @@
-from crossvet.cli.main import main
+from crossvet.launch import main
 
-main(prog_name="crossvet")
+main()

@@ -3,7 +3,8 @@
 import logging
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -53,3 +54,13 @@ def counted(count: int, noun: str) -> str:
 def printable(text: object) -> str:
     """So that no text acts on a terminal, control characters but tab and newline become visible escapes."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+
+
+@contextmanager
+def on_interrupt(advice: Callable[[], str]) -> Iterator[None]:
+    """Adds to Ctrl-C's exception a note on what is saved, and how to go on."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(advice())
+        raise

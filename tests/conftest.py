@@ -88,7 +88,10 @@ def grade(tmp_path):
         }
         suite = tmp_path / "suite.yaml"
         suite.write_text(yaml.safe_dump({"Q": question}, sort_keys=False))
-        rows = [{"name": "Q", "language": language, "answer": answer, **fields} for answer in answers]
+        rows = [
+            {"name": "Q", "language": language, "answer": answer, "sample": n, **fields}
+            for n, answer in enumerate(answers)
+        ]
         graded = read(
             crossvet.evaluate(
                 write(tmp_path / "a.ndjson", rows), interview=suite, timeout=timeout, parallel=1

@@ -24,6 +24,7 @@ def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> 
 debug_option = click.option(
     "--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show tracebacks."
 )
+fresh_option = click.option("--fresh", is_flag=True, help="Start again, whatever the output already holds.")
 format_option = click.option(
     "--format",
     "output_format",
@@ -42,6 +43,12 @@ class Group(click.Group):
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
+        except KeyboardInterrupt as interrupt:
+            notes = getattr(
+                interrupt, "__notes__", ["No file was left half-written. The same command starts again."]
+            )
+            tell(f"\nInterrupted. {' '.join(notes)}")
+            ctx.exit(1)
         except Exception as error:
             tell_traceback(error)
             if isinstance(error, CrossvetError):

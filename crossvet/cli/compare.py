@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crossvet.cli.base import format_option, options, say_json, tell
+from crossvet.cli.base import format_option, fresh_option, options, say_json, tell
 from crossvet.cli.console import ConsoleObserver, show
-from crossvet.errors import InputError
 
 if TYPE_CHECKING:
     from crossvet.stages.compare.compare import Comparison
@@ -26,14 +25,6 @@ def show_comparison(comparison: "Comparison", output_format: str) -> None:
         show(comparison_view(comparison, width) if sys.stdout.isatty() else comparison_view(comparison))
     else:
         click.echo(render(comparison, output_format).encode(), nl=False)
-
-
-def save_comparison(comparison: "Comparison", output_format: str, output: Path) -> None:
-    from crossvet.files import write_lines
-    from crossvet.stages.compare.report.formats import render
-
-    write_lines(output, [render(comparison, output_format)])
-    tell(f"Saved the report to {output}")
 
 
 def judge_comparison(comparison: "Comparison", fail_on_regression: bool, max_drop: float | None) -> bool:
@@ -70,6 +61,7 @@ gate_options = options(
 @click.option("--baseline", type=Path, metavar="FILE", help="The run to compare the others with.")
 @gate_options
 @click.option("--output", type=Path, metavar="FILE", help="Write here.  [default: stdout]")
+@fresh_option
 @click.option(
     "--format",
     "output_format",
@@ -82,30 +74,26 @@ def compare(
     fail_on_regression: bool,
     max_drop: float | None,
     output: Path | None,
+    fresh: bool,
     output_format: str | None,
 ) -> None:
     """Say how graded FILES score, and which differences are more than chance.
 
     FILES may be folders, or can-ai-code's compare YAML.
     """
-    from crossvet.files import plain_name
+    from crossvet.files import plain_name, write_lines
     from crossvet.stages.compare.compare import compare
+    from crossvet.stages.compare.report.formats import REPORT, render
 
     if (fail_on_regression or max_drop is not None) and baseline is None:
         raise click.UsageError("A gate needs a run to compare with. Give --baseline FILE.")
-    if output and plain_name(output).suffix in (".ndjson", ".jsonl", ".yaml", ".yml") and output.exists():
-        raise InputError(
-            f"{output} holds a run or a list of them, which would be lost. Choose another --output."
-        )
     comparison = compare(files, baseline=baseline, observer=ConsoleObserver())
     if output is None:
         show_comparison(comparison, output_format or "table")
-    elif output.exists() and any(output.samefile(run.file) for run in comparison.runs):
-        raise InputError(f"{output} is one of the runs, and would be lost. Choose another --output.")
     else:
-        save_comparison(
-            comparison, output_format or _BY_SUFFIX.get(plain_name(output).suffix, "table"), output
-        )
+        output_format = output_format or _BY_SUFFIX.get(plain_name(output).suffix, "table")
+        write_lines(output, [render(comparison, output_format)], None if fresh else REPORT)
+        tell(f"Saved the report to {output}")
     if not judge_comparison(comparison, fail_on_regression, max_drop):
         click.get_current_context().exit(1)
 

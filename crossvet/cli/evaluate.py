@@ -10,6 +10,7 @@ from crossvet.cli.base import (
     comma_list,
     file_or_folder,
     format_option,
+    fresh_option,
     options,
     say,
     say_json,
@@ -90,8 +91,16 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
 @suite_set_option
 @click.option("--test", metavar="NAME", help="Only this question.")
 @grading_options
+@click.option(
+    "--reasoning-marks",
+    nargs=2,
+    multiple=True,
+    metavar="OPEN CLOSE",
+    help="Texts around this model's reasoning, besides the usual ones. Repeatable.",
+)
 @click.option("--export", metavar="FILE", help="Also write the code as a sample file for EvalPlus.")
 @click.option("--output", metavar="FILE", help="A folder, for several files.  [default: beside the input]")
+@fresh_option
 @format_option
 def evaluate(
     inputs: str | None,

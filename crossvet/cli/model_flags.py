@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from crossvet.cli.base import assignments, comma_list, options
+from crossvet.cli.base import assignments, comma_list, fresh_option, options
 
 if TYPE_CHECKING:
     from crossvet.engine.protocol import Target
@@ -72,7 +72,7 @@ interview_options = options(
     click.option("--input", "inputs", metavar="A,B", help="Files of prompts; each may be FILE:TEMPLATEOUT."),
     click.option("--templateout", metavar="NAME|FILE", help="A template to wrap each answer in."),
     click.option("--stream", is_flag=True, help="Show answers as they are written."),
-    click.option("--fresh", is_flag=True, help="Start again, whatever the output already holds."),
+    fresh_option,
 )
 
 

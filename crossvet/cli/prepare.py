@@ -8,6 +8,7 @@ from crossvet.cli.base import (
     comma_list,
     file_or_folder,
     format_option,
+    fresh_option,
     options,
     say,
     say_json,
@@ -31,9 +32,10 @@ prepare_options = options(
 @click.command()
 @prepare_options
 @click.option("--output", metavar="FILE", help="A folder, for several suites.  [default: in results/]")
+@fresh_option
 @format_option
 def prepare(
-    suite: str | None, language: str | None, output: str | None, output_format: str, **flags: Any
+    suite: str | None, language: str | None, output: str | None, fresh: bool, output_format: str, **flags: Any
 ) -> None:
     """Expand a suite and a template into a file of prompts."""
     from crossvet.stages.prepare.prepare import PrepareFlags, prepare_suite
@@ -45,7 +47,7 @@ def prepare(
     loaded = given.load(suites)
     if len({each.name for each in loaded}) < len(loaded):
         raise click.UsageError("Two of these suites have one name, and so would their files. Rename one.")
-    files = [prepare_suite(each, given, file, folder, observer) for each in loaded]
+    files = [prepare_suite(each, given, file, folder, observer, fresh) for each in loaded]
     if output_format == "json":
         say_json({"files": [{"output": str(each.path), "prompts": len(each.rows)} for each in files]})
     else:

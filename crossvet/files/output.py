@@ -2,17 +2,37 @@
 
 import gzip
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 from crossvet.errors import CrossvetError, InputError
 from crossvet.files.json_text import digest
+from crossvet.files.text import read_lines
 
 
-def make_room_for(path: Path) -> None:
-    """Refuse an output that cannot be written, before any work is spent on it."""
+@dataclass(frozen=True)
+class FileKind:
+    title: str
+    holds: Callable[[Iterable[str]], bool]
+    """Whether these lines, none of them blank, are a file of this kind."""
+
+    def of(self, path: Path) -> bool:
+        """An empty file is of every kind, since nothing in it can be lost."""
+        try:
+            with closing(read_lines(path)) as lines:
+                filled = filter(str.strip, lines)
+                first = next(filled, None)
+                return first is None or self.holds(chain([first], filled))
+        except InputError:
+            return False
+
+
+def make_room_for(path: Path, replaces: FileKind | None = None) -> None:
+    """Refuses an output that cannot be written, or that is a file of another kind than `replaces`."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -21,6 +41,11 @@ def make_room_for(path: Path) -> None:
         raise InputError(f"{path} is not a plain file. Give --output a file's name.")
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"{path.parent} is read-only. Choose another place with --output.")
+    if replaces and path.exists() and not replaces.of(path):
+        raise InputError(
+            f"{path} holds something other than {replaces.title}, which would be lost. "
+            "Choose another name, or replace it with --fresh."
+        )
 
 
 @contextmanager
@@ -34,12 +59,13 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = False) -> Iterator[TextIO]:
+def replacing(path: Path, replaces: FileKind | None, durable: bool = False) -> Iterator[TextIO]:
     """A file that takes the place of `path` in one step, and only if it is written to the end.
 
+    `replaces` is the kind of file that may be there. With None, as for --fresh, any may.
     A `durable` one is on the disk by then, for a caller that is about to remove the only other copy.
     """
-    make_room_for(path)
+    make_room_for(path, replaces)
     scratch = path.with_name(f".{digest(path.name)}.{os.urandom(8).hex()}.tmp")
     opener = gzip.open if path.suffix == ".gz" else open
     try:
@@ -60,6 +86,6 @@ def remove_scratch_files(path: Path) -> None:
         scratch.unlink(missing_ok=True)
 
 
-def write_lines(path: Path, lines: Iterable[str], durable: bool = False) -> None:
-    with replacing(path, durable) as file:
+def write_lines(path: Path, lines: Iterable[str], replaces: FileKind | None, durable: bool = False) -> None:
+    with replacing(path, replaces, durable) as file:
         file.writelines(lines)

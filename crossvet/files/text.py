@@ -3,7 +3,7 @@
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 from crossvet.errors import InputError
@@ -21,7 +21,7 @@ class _LimitedGzip(gzip.GzipFile):
         return super().read1(size)
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path) -> Generator[str, None, None]:
     try:
         with (
             _LimitedGzip(path) if path.suffix == ".gz" else path.open("rb") as binary,

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from crossvet.engine.registry import require
-from crossvet.errors import InputError
-from crossvet.files import StrPath, digest, write_lines
+from crossvet.errors import InputError, on_interrupt
+from crossvet.files import StrPath, digest, make_room_for, write_lines
 from crossvet.observer import Observer, WarningsOnly
 from crossvet.plans.cells import Cell, by_worker, expand
 from crossvet.plans.execution import Backend, CellResult, Execution
@@ -16,7 +16,7 @@ from crossvet.plans.plan import LoadedPlan, PlanSource
 from crossvet.records.locks import locked
 from crossvet.records.naming import RESULTS
 from crossvet.stages.compare.compare import Comparison, compare
-from crossvet.stages.compare.report.formats import render
+from crossvet.stages.compare.report.formats import REPORT, render
 from crossvet.stages.compare.sources import find_sources
 from crossvet.stages.evaluate.evaluate import Evaluated, evaluate
 from crossvet.stages.evaluate.finding import check_gradable
@@ -62,6 +62,7 @@ def run(
     """
     loaded, folder, observer = LoadedPlan(plan, overrides), Path(output), observer or Observer()
     baseline = _baseline_file(loaded)
+    report, replaces = folder / "report.html", None if fresh else REPORT
     with ExitStack() as stack:
         if dry_run:
             scratch = Path(stack.enter_context(TemporaryDirectory()))
@@ -71,6 +72,7 @@ def run(
             return Ran([CellResult(cell, error=e) for cell, e in zip(cells, errors, strict=True)], None, None)
 
         cells = _checked_cells(loaded, folder, observer)
+        make_room_for(report, replaces)
         name = digest([cell.job.fingerprint(repr(cell.spec)) for cell in cells])
         stack.enter_context(locked(folder / f"run-{name}", f"this plan's files in {folder}"))
         backend = stack.enter_context(closing(_backend(ray, loaded, observer)))
@@ -84,21 +86,26 @@ def run(
                 timeout=timeout,
                 stopcomment=stopcomment,
                 rerun=rerun,
+                fresh=fresh,
                 unsafe_no_sandbox=unsafe_no_sandbox,
                 observer=observer,
                 graders=backend.graders,
             )
 
         saving = Saving(folder=folder, fresh=fresh, keep_finished=True)
-        outcomes = Execution(cells, backend, saving, stream, grade, observer).run()
+        command = "Without --fresh, the same command" if fresh else "The same command"
+        with on_interrupt(
+            lambda: f"Every finished answer and graded file is safe in {folder}. {command} goes on."
+        ):
+            outcomes = Execution(cells, backend, saving, stream, grade, observer).run()
 
     graded = {each.evaluated.path: each.cell for each in outcomes if each.evaluated}
     if not graded:
         return Ran(outcomes, None, None)
     baseline = baseline or next((path for path, cell in graded.items() if cell.is_baseline), None)
     comparison = replace(compare(graded, baseline=baseline, observer=observer), title=loaded.keys.title)
-    write_lines(folder / "report.html", [render(comparison, "html")])
-    return Ran(outcomes, comparison, folder / "report.html")
+    write_lines(report, [render(comparison, "html")], replaces)
+    return Ran(outcomes, comparison, report)
 
 
 def _checked_cells(plan: LoadedPlan, folder: Path, observer: Observer) -> list[Cell]:

@@ -43,6 +43,10 @@ class ReferenceInputs(Task):
         super().__post_init__()
         if not isinstance(self.entry.base_input, list):
             raise ValueError("'base_input' is missing. Add it.")
+        if not self.solutions:
+            raise ValueError("'canonical_solution' is missing, and gives the expected results. Add it.")
+        if self.language != "python":
+            raise ValueError("only a task in Python can have 'base_input'. Give this one a 'test'.")
         given = self.entry.base_input, list(self.entry.plus_input or [])  # one task of MBPP+ has {} for none
         self._parts = [restored(self.name, cases) for cases in given]
         self._is_json = self._parts[0] is self.entry.base_input
@@ -114,7 +118,7 @@ class ReferenceInputs(Task):
                 ) from failure
             known: dict[str, Any] = {"fingerprints": fingerprints, "seconds": own.compile().cpu_seconds()}
         with suppress(CrossvetError):  # without a cache they are only worked out again
-            write_lines(path, [json.dumps(known)])
+            write_lines(path, [json.dumps(known)], replaces=None)
         return _Expected(text, **known)
 
     def _text(self, value: object) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
 
 from crossvet.decoding.reasoning import without_reasoning
+from crossvet.errors import suggest
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
 from crossvet.languages.bodies import with_beginning
@@ -16,7 +17,7 @@ from crossvet.languages.extraction import Solution, extract
 from crossvet.languages.language import Language, Signature
 from crossvet.languages.markup import up_to_comment
 from crossvet.questions.function import FunctionQuestion, begun_by_template
-from crossvet.records.rows import AnswerRow, task_language
+from crossvet.records.rows import AnswerRow, language_name, task_language
 
 _TEMPLATES = {
     "chat": "humaneval-chat",
@@ -24,6 +25,8 @@ _TEMPLATES = {
     "completion": "humaneval-completion",
     "completion-input": "humaneval-completion",
 }
+# HumanEval-X names the language at the start of a task's id.
+_NAMED_IN_IDS = {"CPP": "cpp", "Go": "go", "Java": "java", "Rust": "rust", "TypeScript": "typescript"}
 _PARAMETERS = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
 
 
@@ -33,7 +36,8 @@ class TaskEntry(BaseModel):
     task_id: str
     prompt: str
     entry_point: str
-    canonical_solution: str
+    canonical_solution: str | None = None
+    language: str | None = None
     test: str | None = None
     base_input: Any = None
     plus_input: Any = None
@@ -56,10 +60,12 @@ class Task(FunctionQuestion):
 
     def __post_init__(self) -> None:
         self.name, self.prompt = self.entry.task_id, self.entry.prompt
-        self.language = task_language(self.name)
+        self.language = _language_of(self.entry)
         self.languages = (self.language,)
-        self.solution = self.prompt + self.entry.canonical_solution
-        self.solutions = {self.language: self.solution}
+        self.solution = self.prompt + (self.entry.canonical_solution or "")
+        self.solutions = (
+            {self.language: self.solution} if self.solution.strip() != self.prompt.strip() else {}
+        )
 
         language = LANGUAGES[self.language]
         declaration, name = language.declaration, language.task_function(self.prompt, self.entry.entry_point)
@@ -112,3 +118,11 @@ class Task(FunctionQuestion):
         if answer.raw_answer is not None or not sent.rstrip().endswith(self.prompt.strip()):
             return None
         return self.prompt.rstrip() + sent[len(sent.rstrip()) :]
+
+
+def _language_of(entry: TaskEntry) -> str:
+    named = entry.language or _NAMED_IN_IDS.get(entry.task_id.partition("/")[0])
+    name = language_name(named) if named else task_language(entry.task_id)
+    if name not in LANGUAGES:
+        raise ValueError(f"the task is in '{named}', which crossvet cannot run. {suggest(name, LANGUAGES)}")
+    return name

@@ -36,7 +36,10 @@ class Entry:
 
 
 class Journal:
-    """Knows which answers a run already has. Rows that are errors are asked again."""
+    """Knows which answers a run already has. Rows that are errors are asked again.
+
+    Without `fresh`, it refuses a file that holds anything but this run's answers.
+    """
 
     def __init__(self, path: Path, difference: Difference, fresh: bool) -> None:
         self.path = path
@@ -59,7 +62,7 @@ class Journal:
     def begin(self) -> None:
         """Call this only if there is something to append. A file that is whole stays untouched."""
         if self._finished:
-            write_lines(self.partial, map(row_line, self._finished_rows()))
+            write_lines(self.partial, map(row_line, self._finished_rows()), replaces=None)
             self._finished = set()
             self._read_partial()
         with writing(self.partial):
@@ -81,7 +84,7 @@ class Journal:
 
     def finish(self, order: Iterable[RowKey]) -> None:
         if self._offsets:
-            write_lines(self.path, self._lines(order), durable=True)
+            write_lines(self.path, self._lines(order), replaces=None, durable=True)
         self.partial.unlink(missing_ok=True)
 
     def close(self) -> None:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from crossvet.errors import InputError
-from crossvet.files import parse_json, read_lines, validating, write_lines
+from crossvet.files import FileKind, parse_json, read_lines, validating, write_lines
 from crossvet.files.secrets import without_secrets
 from crossvet.records.rows import FORMAT, AnswerRow, GradedRow, PromptRow, Row
 
@@ -21,26 +21,34 @@ _MADE_BY: dict[type[Row], tuple[str, str]] = {
 
 
 def parse_row(text: str, kind: type[RowType], path: Path, line: int) -> RowType:
+    return row_of(_object(text, kind, path, line), kind, f"{path}:{line}")
+
+
+def _object(text: str, kind: type[Row], path: Path, line: int) -> dict[str, Any]:
     is_other_json = text.strip() in ("[", "{") or text.startswith("[")
     fields = None if is_other_json else parse_json(text, path, line, half_characters=kind is not PromptRow)
     if not isinstance(fields, dict):
         raise InputError(f"{path}:{line}: this line is not a JSON object. Put one object on each line.")
+    return fields
+
+
+def row_of(fields: dict[str, Any], kind: type[RowType], place: str) -> RowType:
     # Before anything else, since a later format may have other fields.
     if isinstance(version := fields.get("format"), int) and version > FORMAT:
         raise InputError(
-            f"{path}:{line}: format {version} needs a later crossvet than this one, which reads "
+            f"{place}: format {version} needs a later crossvet than this one, which reads "
             f"format {FORMAT}. Upgrade it."
         )
     marker, command = _MADE_BY[kind]
     if kind is AnswerRow and "task_id" in fields:
         if fields.keys().isdisjoint(("completion", "solution", "answer")):
-            raise InputError(f"{path}:{line}: this sample has no 'completion' or 'solution'. Add one.")
+            raise InputError(f"{place}: this sample has no 'completion' or 'solution'. Add one.")
     elif marker not in fields and not (kind is AnswerRow and "loglikelihoods" in fields):
         raise InputError(
-            f"{path}:{line}: this row has no '{marker}'{', so it is not graded' * (kind is GradedRow)}. "
+            f"{place}: this row has no '{marker}'{', so it is not graded' * (kind is GradedRow)}. "
             f"Give a file that `crossvet {command}` wrote."
         )
-    return validated(without_secrets(fields), kind, f"{path}:{line}")
+    return validated(without_secrets(fields), kind, place)
 
 
 def validated(fields: object, kind: type[RowType], place: str) -> RowType:
@@ -48,18 +56,19 @@ def validated(fields: object, kind: type[RowType], place: str) -> RowType:
         return kind.model_validate(fields)
 
 
-def numbered_rows(path: Path, kind: type[RowType]) -> Iterator[tuple[int, RowType]]:
+def placed_objects(path: Path, kind: type[Row]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each line's fields, after its place as messages name it."""
     empty = True
     for line, text in enumerate(read_lines(path), start=1):
         if text.strip():
             empty = False
-            yield line, parse_row(text.rstrip(), kind, path, line)
+            yield f"{path}:{line}", _object(text.rstrip(), kind, path, line)
     if empty:
         raise InputError(f"{path} is empty. Give a file that `crossvet {_MADE_BY[kind][1]}` wrote.")
 
 
 def read_rows(path: Path, kind: type[RowType]) -> Iterator[RowType]:
-    return (row for _, row in numbered_rows(path, kind))
+    return (row_of(fields, kind, place) for place, fields in placed_objects(path, kind))
 
 
 def row_line(row: Row) -> str:
@@ -67,5 +76,5 @@ def row_line(row: Row) -> str:
     return json.dumps(row.to_json()) + "\n"
 
 
-def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    write_lines(path, map(row_line, rows))
+def write_rows(path: Path, rows: Iterable[Row], replaces: FileKind | None) -> None:
+    write_lines(path, map(row_line, rows), replaces)

@@ -6,7 +6,7 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,6 +93,13 @@ BY_TASK_ID = {
 }
 """The suite that a sample is for, by the start of its task's id, if nothing else says."""
 
+_MBPP_TASKS = frozenset(f"Mbpp/{number}" for number in range(1, 975))
+
+
+def is_retired(task: str, tasks: Iterable[str]) -> bool:
+    """Each version of MBPP+ has kept fewer of MBPP's tasks, and samples were made for all of them."""
+    return task in _MBPP_TASKS and not _MBPP_TASKS.isdisjoint(tasks)
+
 
 def obtain(publication: Publication) -> Path:
     """The suite's folder: the user's copy under $CROSSVET_DATA, or else the downloaded one."""
@@ -102,7 +109,7 @@ def obtain(publication: Publication) -> Path:
     folder = cache_folder() / "suites" / publication.folder
     for name in publication.sha256:
         if not (folder / name).exists():
-            write_lines(folder / name, [_download(publication, name)])
+            write_lines(folder / name, [_download(publication, name)], replaces=None)
     return folder
 
 

@@ -49,7 +49,10 @@ BODIES = {
 
 def grade_task(language, answers, **fields):
     task = TASKS[language]
-    rows = [{"name": task["task_id"], "language": language, "answer": each, **fields} for each in answers]
+    rows = [
+        {"name": task["task_id"], "language": language, "answer": each, "sample": n, **fields}
+        for n, each in enumerate(answers)
+    ]
     suite = write(Path("tasks.jsonl"), [task])
     return read(crossvet.evaluate(write(Path("a.ndjson"), rows), suite=suite))
 

@@ -23,7 +23,7 @@ _HOW_TO_GET_NODE = (
 )
 # Asked of Node itself, since the `node` on the path may be a version manager's script.
 _DESCRIBE = (
-    "JSON.stringify([process.execPath, parseInt(process.versions.node), process.platform === 'linux'"
+    "JSON.stringify([process.execPath, process.versions.node, process.platform === 'linux'"
     " ? require('fs').readFileSync('/proc/self/maps', 'utf8')"
     " : process.report.getReport().sharedObjects.join('\\n')])"
 )
@@ -62,7 +62,7 @@ class JavaScript(Language):
 
 
 @cache
-def _find_node(search_path: str | None, prefix: str) -> tuple[str, int, str]:
+def _find_node(search_path: str | None, prefix: str) -> tuple[str, str, str]:
     """Its executable, its version and the libraries that it loads."""
     # `make install` puts a missing Node.js inside the virtual environment.
     node = shutil.which("node", path=Path(prefix, "node", "bin")) or shutil.which("node", path=search_path)
@@ -73,13 +73,13 @@ def _find_node(search_path: str | None, prefix: str) -> tuple[str, int, str]:
         executable, version, libraries = json.loads(reply)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise InputError(f"{node} does not work as Node.js. {_HOW_TO_GET_NODE}") from error
-    if version < _OLDEST_NODE:
+    if int(version.partition(".")[0]) < _OLDEST_NODE:
         raise InputError(f"{node} is Node.js {version}. {_HOW_TO_GET_NODE}")
     return executable, version, libraries
 
 
 @cache
-def _program(node: tuple[str, int, str], own: str) -> Program:
+def _program(node: tuple[str, str, str], own: str) -> Program:
     executable, version, libraries = node
     parts = (Path(__file__).with_name(name) for name in ("channel.js", own))
     # One function, so that an answer cannot see the runner's names.

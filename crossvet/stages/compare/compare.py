@@ -7,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crossvet.errors import InputError, counted
+from crossvet.errors import InputError
 from crossvet.files import StrPath
 from crossvet.observer import Observer
 from crossvet.stages.compare.labels import labels_for
@@ -125,13 +125,8 @@ def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
         mixed = [key for key in _ONE_TO_A_RUN if run.settings[key].status == "mixed"]
         if mixed:
             yield f"{run.file} mixes rows that differ in {', '.join(mixed)}, and is scored as one run."
-        if run.repeated:
-            name, language, sample = run.repeated[0]
-            yield (
-                f"{run.file} repeats a name, language and sample in {counted(len(run.repeated), 'row')}, "
-                f"starting with {name}, {language}, sample {sample}. Each is scored as one more sample. "
-                "Remove the copies, or give them numbers of their own."
-            )
+        if warning := run.repeats.warning(run.file):
+            yield warning
         if run.asked != run.marks.keys():
             yield (
                 f"{run.file} has only errors for {len(run.asked) - len(run.marks)} of its questions. "

@@ -1,7 +1,7 @@
 """Reads one graded file into what a comparison needs of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from crossvet.files import digest
 from crossvet.records.naming import fields_in_name
 from crossvet.records.ndjson import read_rows
+from crossvet.records.repeats import Repeats
 from crossvet.records.rows import GradedRow, QuestionKey, Row
 from crossvet.records.scores import ChoiceScores, Score
 from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
@@ -39,8 +40,7 @@ class RunSummary:
     """Rows that could not be graded. They are in no score."""
     missing: int
     """Rows that were graded with these, and are no longer in the file."""
-    repeated: Sequence[tuple[str, str, int]]
-    """The name, language and sample of each row that an earlier one of its suite and run has too."""
+    repeats: Repeats = field(repr=False)
     tokens: int | None
     seconds: float | None
     """For which the engine held at least one answer."""
@@ -115,7 +115,7 @@ def read_run(source: Source) -> RunSummary:
     params_names: dict[str | None, None] = {}
     tokens: list[int | None] = []
     spans: list[tuple[float | None, float | None]] = []
-    numbered: Counter[tuple[object, str, str, int]] = Counter()
+    repeats = Repeats()
     errors = graded_together = 0
     for row in read_rows(source.path, GradedRow):
         reader.add(row)
@@ -124,9 +124,7 @@ def read_run(source: Source) -> RunSummary:
         prompts[question] = digest([prompts.get(question), prompt_of(row)])
         params_names[row.params_name] = None
         graded_together = max(graded_together, (row.grading.rows or 0) if row.grading else 0)
-        if "sample" in row.model_fields_set:  # a file that does not number its samples repeats none
-            origin = question[0], row.model, row.run.id if row.run else None
-            numbered[origin, row.name, row.language, row.sample] += 1
+        repeats.add(row)
         if row.status == "ERROR":
             errors += 1
             continue
@@ -153,7 +151,7 @@ def read_run(source: Source) -> RunSummary:
         causes=dict(causes.most_common()),
         errors=errors,
         missing=max(graded_together - len(tokens) - errors, 0),
-        repeated=[key[1:] for key, count in numbered.items() for _ in range(count - 1)],
+        repeats=repeats,
         tokens=None if None in tokens or not tokens else sum(filter(None, tokens)),
         seconds=_busy_seconds(spans),
         diversity=diversity_of(list(samples.values())),

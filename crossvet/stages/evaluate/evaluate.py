@@ -4,25 +4,29 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crossvet import __version__
-from crossvet.errors import InputError, suggest
-from crossvet.extensions import LANGUAGES, grading_plugins
-from crossvet.files import StrPath, digest, make_room_for, plain_name, write_lines
+from pydantic import TypeAdapter
+
+from crossvet.errors import InputError, on_interrupt
+from crossvet.extensions import LANGUAGES
+from crossvet.files import StrPath, digest, make_room_for, validating, write_lines
 from crossvet.observer import Observer, progress
+from crossvet.records.kinds import EXPORT, GRADES
 from crossvet.records.locks import locked
 from crossvet.records.naming import eval_name
-from crossvet.records.ndjson import numbered_rows, read_rows, write_rows
-from crossvet.records.rows import AnswerRow, GradedRow
+from crossvet.records.ndjson import read_rows, write_rows
+from crossvet.records.rows import GradedRow, ReasoningMarks
 from crossvet.records.scores import ChoiceScores, Score
+from crossvet.stages.evaluate.answers import Answers
 from crossvet.stages.evaluate.finding import QuestionFinder
-from crossvet.stages.evaluate.graders import Gradable, Graders, Rules, grade_here, grade_without_sandbox
+from crossvet.stages.evaluate.grader_identity import grader_identity, interpreter_of
+from crossvet.stages.evaluate.graders import Graders, Rules, grade_here, grade_without_sandbox
 from crossvet.stages.evaluate.tally import Tally
 
 
@@ -74,6 +78,8 @@ def evaluate(
     folder: StrPath | None = None,
     export: StrPath | None = None,
     rerun: bool = False,
+    fresh: bool = False,
+    reasoning_marks: Sequence[Sequence[str]] = (),
     unsafe_no_sandbox: bool = False,
     observer: Observer | None = None,
     graders: Graders | None = None,
@@ -83,48 +89,46 @@ def evaluate(
     `suite`, or `interview`, names the suites if the rows do not, and `suite_set` overrides their options.
     `timeout` is CPU seconds for each check. Without `output`, the file gets its usual name in `folder` or
     beside the answers. Grades that are already there for the same answers and suite are kept, unless
-    `rerun`. `graders` is how `run` grades on a cluster.
+    `rerun`. With `fresh`, the outputs may replace files of another kind. `reasoning_marks` holds pairs of
+    texts that open and close reasoning, besides the usual ones. `graders` is how `run` grades on a cluster.
     """
     source, observer = Path(answers), observer or Observer()
     if not all(0 < number < math.inf for number in (timeout, parallel) if number is not None):
         raise InputError("--timeout and --parallel must be above 0. Correct them.")
     named = suite or interview
     finder = QuestionFinder(source, [named] if isinstance(named, str | os.PathLike) else named, suite_set)
-
-    def items() -> Iterator[Gradable]:
-        for line, row in numbered_rows(source, AnswerRow):
-            if test in (None, row.name):
-                own, question = finder.find(row, line)
-                yield row, own.reference, question
-
-    count, suites, has_code = _survey(items(), observer)
-    graders = (graders or partial(grade_here, parallel=parallel)) if has_code else grade_without_sandbox
-    if not count:
-        names = {row.name for row in read_rows(source, AnswerRow)}
-        raise InputError(f"{source} has no answer to '{test}'. {suggest(test or '', names)}")
+    with validating("--reasoning-marks"):
+        marks = TypeAdapter(ReasoningMarks).validate_python(reasoning_marks) if reasoning_marks else ()
+    items = Answers(source, finder, test, marks)
+    survey = items.survey(observer)
+    count, interpreters = survey.count, {name: interpreter_of(name) for name in sorted(survey.code_languages)}
+    graders = (graders or partial(grade_here, parallel=parallel)) if interpreters else grade_without_sandbox
     with source.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
-    fingerprint = digest([content, suites, test, timeout, stopcomment, __version__, *grading_plugins()])
-    path = Path(output) if output else Path(folder or source.parent, eval_name(source, test))
-    _check_output(path, [source] if test else [])
-    if export:
-        _check_output(Path(export), [source, path])
+    flags = [test, timeout, stopcomment, marks]
+    fingerprint = digest([content, sorted(survey.suites), flags, grader_identity(), interpreters])
 
-    with locked(path):
-        if not rerun and (tally := _earlier_tally(path, fingerprint, count)):
+    path = Path(output) if output else Path(folder or source.parent, eval_name(source, test))
+    if survey.leaves_rows_out and not fresh:
+        _refuse_the_same(path, source)
+    if export:
+        _refuse_the_same(Path(export), source, path)
+        make_room_for(Path(export), None if fresh else EXPORT)
+
+    with locked(path), on_interrupt(lambda: f"{source} is unchanged. The same command grades it again."):
+        if not (rerun or fresh) and (tally := _earlier_tally(path, fingerprint, count, interpreters)):
             observer.note(f"{path} already holds these grades. --rerun grades again.")
         else:
             tally, rules = Tally(), Rules(fingerprint, count, timeout, stopcomment, unsafe_no_sandbox)
-            with progress(observer, "grading", count), closing(graders(items(), rules, observer)) as rows:
-                write_rows(path, map(tally.add, rows))
+            with progress(observer, "grading", count), closing(graders(items, rules, observer)) as rows:
+                write_rows(path, map(tally.add, rows), None if fresh else GRADES)
 
     if export:
         kept = (
             row for row in read_rows(path, GradedRow) if row.status != "ERROR" and row.language in LANGUAGES
         )
-        write_lines(
-            Path(export), (json.dumps({"task_id": row.name, "solution": row.code}) + "\n" for row in kept)
-        )
+        lines = (json.dumps({"task_id": row.name, "solution": row.code}) + "\n" for row in kept)
+        write_lines(Path(export), lines, None if fresh else EXPORT)
     return Evaluated(
         source,
         path,
@@ -138,36 +142,26 @@ def evaluate(
     )
 
 
-def _check_output(path: Path, precious: Sequence[Path]) -> None:
-    make_room_for(path)
-    is_suite = path.exists() and plain_name(path).suffix in (".yaml", ".yml")
-    if is_suite or path.resolve() in [each.resolve() for each in precious]:
-        raise InputError(f"{path} would be lost if it were written to. Choose another name.")
+def _refuse_the_same(output: Path, *others: Path) -> None:
+    """An input may be of the output's own kind, as EvalPlus's samples are of an export's."""
+    if output.resolve() in [each.resolve() for each in others]:
+        raise InputError(f"{output} would be lost if it were written to. Choose another name.")
 
 
-def _survey(items: Iterable[Gradable], observer: Observer) -> tuple[int, list[str], bool]:
-    """Reads the whole file first, so that a bad last line does not waste the work on the others."""
-    count, suites, changed, has_code = 0, set(), set(), False
-    for row, suite, question in items:
-        count += 1
-        has_code |= question.runs_code
-        suites.add(str(suite.digest))
-        if row.suite and row.suite.name == suite.name and row.suite.digest not in (None, suite.digest):
-            changed.add(suite.name)
-    for name in sorted(changed):
-        observer.warn(
-            f"The suite {name} is not the one that these prompts came from. Grading by it as it is now."
-        )
-    return count, sorted(suites), has_code
-
-
-def _earlier_tally(path: Path, fingerprint: str, count: int) -> Tally | None:
+def _earlier_tally(
+    path: Path, fingerprint: str, count: int, interpreters: Mapping[str, str | None]
+) -> Tally | None:
     """Of the file at `path`, if it holds every one of these grades."""
     tally = Tally()
     try:
         for row in map(tally.add, read_rows(path, GradedRow)):
             count -= 1
             if row.grading is None or row.grading.fingerprint != fingerprint or row.grading.error:
+                return None
+            if row.grading.interpreter not in (
+                None,
+                interpreters.get(row.language),
+            ):  # a cluster's may differ
                 return None
     except InputError:
         return None

@@ -11,11 +11,15 @@ from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
 from crossvet.questions.question import Question
 from crossvet.records.naming import suite_in_name
-from crossvet.records.ndjson import numbered_rows
+from crossvet.records.ndjson import placed_objects, row_of
 from crossvet.records.rows import PromptRow, Row
 from crossvet.suites.finding import check_options, load_suite
-from crossvet.suites.published import BY_TASK_ID, PUBLISHED
+from crossvet.suites.published import BY_TASK_ID, PUBLISHED, is_retired
 from crossvet.suites.suite import Suite
+
+
+class RetiredTask(InputError):
+    """The task was in an earlier version of its suite."""
 
 
 class QuestionFinder:
@@ -29,17 +33,28 @@ class QuestionFinder:
         self._asked_for = [os.fspath(each) for each in asked_for]
         self._loaded: dict[str, list[Suite]] = {}
 
-    def find(self, row: Row, line: int) -> tuple[Suite, Question]:
-        place = f"{self._path}:{line}"
+    def tasks(self) -> dict[str, Mapping[str, Any]]:
+        """The questions' fields, for a file that tells its tasks only by their order."""
+        if not self._asked_for:
+            raise InputError(f"{self._path} does not say which suite it is for. Name it with --suite.")
+        suites = self._load(self._asked_for, self._options)
+        return {name: question.fields for suite in suites for name, question in suite.questions.items()}
+
+    def find(self, row: Row, place: str, has_language: bool = True) -> tuple[Suite, Question]:
         suites = self._suites(row, place)
         holding = [suite for suite in suites if row.name in suite.questions]
         named = [suite for suite in holding if row.suite and suite.name == row.suite.name]
         if not named and len(holding) != 1:
             names = " and ".join(suite.name for suite in holding or suites)
             problem = f"is in both {names}" if holding else f"is not a question of {names}"
-            raise InputError(f"{place}: '{row.name}' {problem}. Name the right suite with --suite.")
+            was_in_it = not holding and any(is_retired(row.name, suite.questions) for suite in suites)
+            raise (RetiredTask if was_in_it else InputError)(
+                f"{place}: '{row.name}' {problem}. Name the right suite with --suite."
+            )
         suite = (named or holding)[0]
         question = suite.questions[row.name]
+        if not has_language:
+            return suite, question
         if row.language not in LANGUAGES and not question.accepts(row.language):
             advice = suggest(row.language, {*LANGUAGES, *question.languages})
             raise InputError(f"{place}: unknown language '{row.language}'. {advice}")
@@ -50,13 +65,16 @@ class QuestionFinder:
     def _suites(self, row: Row, place: str) -> list[Suite]:
         sources = self._asked_for or [self._own_source(row, place)]
         options = {**(row.suite.all_options if row.suite else {}), **self._options}
+        try:
+            return self._load(sources, options)
+        except InputError as error:
+            if self._asked_for:
+                raise
+            raise InputError(f"{place}: cannot read this row's suite. {error}") from error
+
+    def _load(self, sources: list[str], options: Mapping[str, Any]) -> list[Suite]:
         if (key := json.dumps([sources, options])) not in self._loaded:
-            try:
-                self._loaded[key] = [load_suite(source, options) for source in sources]
-            except InputError as error:
-                if self._asked_for:
-                    raise
-                raise InputError(f"{place}: cannot read this row's suite. {error}") from error
+            self._loaded[key] = [load_suite(source, options) for source in sources]
             check_options(sources, self._options)
         return self._loaded[key]
 
@@ -72,5 +90,5 @@ class QuestionFinder:
 def check_gradable(prompts: Path) -> None:
     """Asked before hours go into the answers."""
     finder = QuestionFinder(prompts)
-    for line, row in numbered_rows(prompts, PromptRow):
-        finder.find(row, line)
+    for place, fields in placed_objects(prompts, PromptRow):
+        finder.find(row_of(fields, PromptRow, place), place)

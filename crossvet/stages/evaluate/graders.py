@@ -17,6 +17,7 @@ from crossvet.questions.question import Grader, Question
 from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow, SuiteReference
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import Tier
+from crossvet.stages.evaluate.grader_identity import interpreter_of
 
 Gradable = tuple[AnswerRow, SuiteReference, Question]
 Item = TypeVar("Item")
@@ -79,6 +80,8 @@ def _graded_row(grader: Grader, rules: Rules, sandbox: str, observer: Observer, 
         "suite": suite,
         "error": grade.error,
     }
+    if question.runs_code and (interpreter := interpreter_of(row.language)):
+        grading["interpreter"] = interpreter
     given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
     return GradedRow.model_validate({**given, **grade.row_fields, "grading": grading})
 

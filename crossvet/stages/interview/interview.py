@@ -13,7 +13,7 @@ from crossvet.engine.abilities import Abilities
 from crossvet.engine.protocol import Target
 from crossvet.engine.registry import find_runtime
 from crossvet.engine.targets import checked_target
-from crossvet.errors import CrossvetError, InputError, counted
+from crossvet.errors import CrossvetError, InputError, counted, on_interrupt
 from crossvet.files import StrPath
 from crossvet.observer import Observer, logs_relayed
 from crossvet.records.journal import Difference, Journal, journal_at, journal_named
@@ -89,7 +89,16 @@ def interview(
 def run_job(job: Job, worker: ModelWorker, saving: Saving, stream: bool, observer: Observer) -> Interviewed:
     identity = worker.identity()
     errors: list[str] = []
-    with _journal(job, saving, SavedRows(job, identity).difference) as journal:
+
+    def saved() -> str:
+        count = len(journal) - len(errors)
+        if not count or not journal.partial.exists():
+            return "No new answer is saved. The same command starts again."
+        command = "Without --fresh, the same command" if saving.fresh else "The same command"
+        answers = "1 answer is" if count == 1 else f"{count} answers are"
+        return f"{answers} safe in {journal.partial}. {command} goes on."
+
+    with _journal(job, saving, SavedRows(job, identity).difference) as journal, on_interrupt(saved):
 
         def pending() -> Iterator[WorkItem]:
             return (item for item in job.items() if not all(key in journal for key in item.keys))
@@ -120,10 +129,7 @@ def run_job(job: Job, worker: ModelWorker, saving: Saving, stream: bool, observe
         except CrossvetError as error:
             if len(journal) <= len(errors):
                 raise
-            raise type(error)(
-                f"{error}\n{len(journal) - len(errors)} answers are safe in {journal.partial}. "
-                "The same command goes on."
-            ) from error
+            raise type(error)(f"{error}\n{saved()}") from error
         finally:
             observer.end()
         return Interviewed(journal.path, len(journal), errors)

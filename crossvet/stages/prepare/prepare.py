@@ -13,6 +13,7 @@ from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath, refuse_half_characters
 from crossvet.observer import Observer
 from crossvet.questions.question import Question
+from crossvet.records.kinds import PROMPTS
 from crossvet.records.naming import RESULTS, prepare_name
 from crossvet.records.ndjson import write_rows
 from crossvet.records.rows import FORMAT, GradedRow, Message, PromptRow, language_name
@@ -92,6 +93,7 @@ def prepare(
     system: str | None = None,
     output: StrPath | None = None,
     folder: StrPath | None = None,
+    fresh: bool = False,
     observer: Observer | None = None,
 ) -> Prepared:
     """Write one prompt for each question and language.
@@ -101,13 +103,21 @@ def prepare(
     and `limit` the first few. `tidy` corrects Winogrande's slips of spacing, punctuation and case.
     `system` is a system message to put before the template's messages.
     Without `output`, the file gets its usual name in `folder` or `results/`.
+    With `fresh`, it may replace a file that does not hold prompts.
     """
     flags = PrepareFlags(template, languages, chat, test, limit, tidy, system, suite_set)
-    return prepare_suite(flags.load([suite or interview])[0], flags, output, folder, observer or Observer())
+    return prepare_suite(
+        flags.load([suite or interview])[0], flags, output, folder, observer or Observer(), fresh
+    )
 
 
 def prepare_suite(
-    suite: Suite, flags: PrepareFlags, output: StrPath | None, folder: StrPath | None, observer: Observer
+    suite: Suite,
+    flags: PrepareFlags,
+    output: StrPath | None,
+    folder: StrPath | None,
+    observer: Observer,
+    fresh: bool = False,
 ) -> Prepared:
     flags = flags.for_kind(suite.unused_flags)
     if not (rows := list(_rows(suite, flags, observer))):
@@ -117,7 +127,7 @@ def prepare_suite(
     rows = rows if flags.system is None else [_with_system(row, flags.system, flags.chat) for row in rows]
     rows = _with_chat_template(rows, flags.chat) if flags.chat else rows
     path = Path(output) if output else Path(folder or RESULTS, prepare_name(rows, flags.chat))
-    write_rows(path, rows)
+    write_rows(path, rows, None if fresh else PROMPTS)
     return Prepared(path, rows[0].template or suite.title.replace(" ", "-"), tuple(rows))
 
 

@@ -82,13 +82,9 @@ def test_rows_that_repeat_a_sample_get_one_warning(cli):
     assert result.stderr == f"Warning: {warning}\n"
 
 
-def test_other_suites_other_runs_and_unnumbered_rows_are_no_repeats():
-    unnumbered = samples("A", [1, 0])
+def test_other_suites_and_a_sample_files_unnumbered_rows_are_no_repeats():
+    unnumbered = samples("A", [1, 0], answer_kind="completion")
     for row in unnumbered:
         del row["sample"]
-    files = [
-        run("unnumbered", unnumbered),
-        run("suites", *(samples("A", [1], suite=name) for name in "ab")),
-        run("runs", *(samples("A", [1], run={"id": name}) for name in "ab")),
-    ]
-    assert [crossvet.compare(file).warnings for file in files] == [[], [], []]
+    files = [run("unnumbered", unnumbered), run("suites", *(samples("A", [1], suite=name) for name in "ab"))]
+    assert [crossvet.compare(file).warnings for file in files] == [[], []]

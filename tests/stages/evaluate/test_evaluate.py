@@ -1,6 +1,8 @@
 import itertools
 import json
+import platform
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -22,7 +24,7 @@ NAME = "interview_junior_python-javascript_chat_none_greedy_m_1.ndjson"
 
 @pytest.fixture
 def answers():
-    return write(Path(NAME), [PARTLY | {"mine": {"a": 1}}, RIGHT, RIGHT])
+    return write(Path(NAME), [PARTLY | {"mine": {"a": 1}}, RIGHT, RIGHT | {"sample": 1}])
 
 
 def test_the_lines_the_file_and_the_json(cli, answers):
@@ -62,6 +64,31 @@ def test_grades_are_kept_only_while_nothing_has_changed(cli, answers):
     assert [kept(), kept(), kept("--rerun"), kept("--timeout", 4)] == [False, True, False, False]
     write(answers, [RIGHT] * 3)
     assert not kept("--timeout", 4)
+
+
+def test_grades_are_kept_only_for_the_same_grader_and_interpreter(cli, answers, tmp_path):
+    def graded_again():
+        arguments = [sys.executable, "-m", "crossvet", "evaluate", "--input", answers]
+        return "already holds" not in subprocess.run(arguments, capture_output=True, text=True).stderr
+
+    graded = crossvet.evaluate(answers).path
+    rows = read(graded)
+    assert rows[1]["grading"]["interpreter"] == f"Python {platform.python_version()}"
+    rows[1]["grading"]["interpreter"] = "Python 3.0.1"
+    write(graded, rows)
+    # A copy in the working folder comes first on the path.
+    copy = shutil.copytree(ROOT / "crossvet", tmp_path / "crossvet")
+    assert [graded_again(), graded_again()] == [True, False]
+    with (copy / "languages/extraction.py").open("a") as source:
+        source.write("# changed\n")
+    assert graded_again()
+
+
+def test_rows_that_repeat_a_sample_get_a_warning(cli):
+    rows = [RIGHT | {"sample": number} for number in (0, 1, 1)]
+    said = cli("evaluate", "--input", write(Path(NAME), rows)).stderr
+    assert "in 1 row, starting with SpareSeats, python, sample 1" in said
+    assert "Warning" not in cli("evaluate", "--input", write(Path(NAME), rows[:2])).stderr
 
 
 def test_grading_one_question_or_a_graded_file_overwrites_nothing(answers):

@@ -10,7 +10,7 @@ from crossvet.errors import InputError
 from crossvet.fidelity.replay import Replay
 from crossvet.files import StrPath
 from crossvet.observer import Observer
-from crossvet.records.ndjson import numbered_rows, validated
+from crossvet.records.ndjson import placed_objects, row_of, validated
 from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.stages.compare.diff.changes import Change, changes, failed, widest_gap
 from crossvet.stages.compare.diff.conclusion import conclude
@@ -88,9 +88,10 @@ def diff(
 
 def _read(path: Path) -> tuple[list[AnswerRow], SettingsReader]:
     reader, rows = SettingsReader(path), []
-    for line, row in numbered_rows(path, AnswerRow):
+    for place, fields in placed_objects(path, AnswerRow):
+        row = row_of(fields, AnswerRow, place)
         if {"status", "passed"} <= (row.model_extra or {}).keys():
-            row = validated(row.to_json(), GradedRow, f"{path}:{line}")
+            row = validated(row.to_json(), GradedRow, place)
         reader.add(row)
         rows.append(row)
     return rows, reader

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from crossvet.errors import InputError, printable, suggest
+from crossvet.files import FileKind
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.report.page import page
 from crossvet.stages.compare.report.sections import Section, sections, shared_facts
@@ -13,6 +15,23 @@ from crossvet.stages.compare.report.terminal_results import comparison_text
 
 # An underscore inside a word is no emphasis. `www.` and `://` would become links.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_REPORT_START = re.compile(
+    r"""(?:.*\n){0,3} \|?[ ]*Run[ ].*[ ]Score[ ].*95%
+    | \{\s* "title":.*\s* "baseline":.*\s* "runs":
+    | file,label,model,
+    | <!doctype[ ]html>\n(?:.*\n){4} <meta.*content="default-src[ ]'none';[ ]img-src
+    """,
+    re.VERBOSE,
+)
+
+
+def _is_report(lines: Iterable[str]) -> bool:
+    """In any of the formats. The warnings are passed over, since there may be any number."""
+    start = islice((line for line in lines if not line.startswith(("> **Warning", "Warning"))), 10)
+    return bool(_REPORT_START.match("".join(line[:1000].rstrip("\n") + "\n" for line in start)))
+
+
+REPORT = FileKind("a report", _is_report)
 
 
 def render(comparison: Comparison, format: str = "table") -> str:

@@ -1,0 +1,134 @@
+"""Reads answers: crossvet's own, and the files that other harnesses write, with a small reader for each."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, RootModel
+
+from crossvet.errors import InputError
+from crossvet.files import parse_json, read_lines, read_text, validating
+from crossvet.records.ndjson import placed_objects, row_of
+from crossvet.records.rows import AnswerRow
+
+Fields = dict[str, Any]
+Tasks = Callable[[], Mapping[str, Mapping[str, Any]]]
+"""Gives the fields of the suite's questions, by name and in order."""
+
+_BIGCODE = re.compile(r"\s*\[\s*\[")
+_EVALPLUS = re.compile(r'\s*\{\s*(?:"(?:date|hash)"\s*:\s*"[^"]*"\s*,\s*)*"eval"\s*:\s*\{')
+
+
+def placed_answers(path: Path, tasks: Tasks) -> Iterator[tuple[str, AnswerRow, bool]]:
+    """Each row, after its place in the file and before whether it says its own language."""
+    samples = Counter[object]()
+    for place, fields in _placed_fields(path, tasks):
+        if "name" not in fields and isinstance(task := fields.get("task_id"), str):
+            fields = {"sample": samples[task], **fields}  # these files list a task's samples unnumbered
+            samples[task] += 1
+        yield place, row_of(fields, AnswerRow, place), "language" in fields
+
+
+def _placed_fields(path: Path, tasks: Tasks) -> Iterator[tuple[str, Fields]]:
+    with closing(read_lines(path)) as lines:
+        start = "".join(line[:200] for line in islice(filter(str.strip, lines), 5))
+    if _BIGCODE.match(start):
+        yield from _bigcode(path, tasks())
+    elif _EVALPLUS.match(start):
+        yield from _evalplus(path)
+    else:
+        filters: list[str] = []
+        for place, fields in placed_objects(path, AnswerRow):
+            if "filtered_resps" in fields:
+                yield from ((place, each) for each in _lm_eval(fields, place, filters))
+            else:
+                yield place, _codegeex(fields) if "generation" in fields else fields
+
+
+def _document(path: Path) -> Any:
+    return parse_json(read_text(path), path, half_characters=True)
+
+
+def _bigcode(path: Path, tasks: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[str, Fields]]:
+    """A list of whole programs for each task, in order. Where they repeat a task's prompt, that decides."""
+    with validating(path):
+        lists = RootModel[list[list[str]]].model_validate(_document(path)).root
+    names, position = list(tasks), -1
+    prompts = [str(fields.get("task_prompt", "")).strip() for fields in tasks.values()]
+    placed = []
+    for number, programs in enumerate(lists, start=1):
+        position += 1
+        begun = [n for n, prompt in enumerate(prompts) if prompt and programs and prompt in programs[0]]
+        position = position if position in begun or not begun else begun[0]
+        if position >= len(names):
+            raise InputError(
+                f"{path} has more lists than the suite has tasks. Name the right one with --suite."
+            )
+        placed += [(f"{path}, list {number}", names[position], program) for program in programs]
+    if not any(str(tasks[name].get("entry_point", "\0")) in program for _, name, program in placed):
+        raise InputError(
+            f"{path}: no program is for its task in this suite. Name the right one with --suite."
+        )
+    return ((place, {"task_id": name, "solution": program}) for place, name, program in placed)
+
+
+class _EvalPlusSample(BaseModel, defer_build=True):
+    solution: str
+    base_status: str | None = None
+    plus_status: str | None = None
+
+
+class _EvalPlusResults(BaseModel, defer_build=True):
+    eval: dict[str, list[_EvalPlusSample]]
+
+
+def _evalplus(path: Path) -> Iterator[tuple[str, Fields]]:
+    """Its own verdicts stay in the rows, to compare with."""
+    document = _document(path)
+    if any(isinstance(each, dict) for each in document["eval"].values()):
+        raise InputError(f"{path} is from an EvalPlus that kept no solutions here. Give the file of samples.")
+    with validating(path):
+        results = _EvalPlusResults.model_validate(document).eval
+    for task, samples in results.items():
+        for sample in samples:
+            yield f"{path}, {task}", {"task_id": task, **sample.model_dump(exclude_none=True)}
+
+
+class _Document(BaseModel, defer_build=True):
+    task_id: str | int
+    entry_point: str | None = None
+
+
+class _LoggedSample(BaseModel, defer_build=True):
+    doc: _Document
+    filtered_resps: list[str | list[str]]
+    filter: str = "none"
+
+
+def _lm_eval(fields: Fields, place: str, filters: list[str]) -> Iterator[Fields]:
+    """What its filter left is what it ran: whole programs, or completions where it had no filter."""
+    with validating(place):
+        logged = _LoggedSample.model_validate(fields)
+    filters += [] if filters else [logged.filter]
+    if logged.filter != filters[0]:
+        raise InputError(
+            f"{place}: the log holds its answers under the filters '{filters[0]}' and '{logged.filter}', "
+            "so each would count twice. Keep the lines of one."
+        )
+    task, function = logged.doc.task_id, logged.doc.entry_point
+    for texts in logged.filtered_resps:
+        for text in [texts] if isinstance(texts, str) else texts:
+            is_body = function and logged.filter == "none" and f"def {function}(" not in text
+            # Of its code tasks, only MBPP's have plain numbers.
+            name = f"Mbpp/{task}" if isinstance(task, int) else task
+            yield {"task_id": name, "completion" if is_body else "solution": text}
+
+
+def _codegeex(fields: Fields) -> Fields:
+    """CodeGeeX trims what follows the function before it runs a sample, so this is read as an answer is."""
+    is_sample = "task_id" in fields and fields.keys().isdisjoint(("answer", "completion", "solution"))
+    return {**fields, "answer": fields["generation"]} if is_sample else fields

@@ -1,0 +1,90 @@
+"""A file's answers, each with its question."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crossvet.errors import InputError, counted, suggest
+from crossvet.observer import Observer
+from crossvet.records.repeats import Repeats
+from crossvet.records.rows import AnswerRow
+from crossvet.records.samples import placed_answers
+from crossvet.stages.evaluate.finding import QuestionFinder, RetiredTask
+from crossvet.stages.evaluate.graders import Gradable
+
+
+@dataclass
+class Survey:
+    count: int = 0
+    suites: set[str] = field(default_factory=set)
+    """Their digests."""
+    code_languages: set[str] = field(default_factory=set)
+    """Of the rows whose questions run code."""
+    leaves_rows_out: bool = False
+
+
+class Answers:
+    def __init__(
+        self, path: Path, finder: QuestionFinder, test: str | None, marks: tuple[tuple[str, str], ...]
+    ) -> None:
+        self._path, self._finder, self._test, self._marks = path, finder, test, marks
+        self._other_names: set[str] = set()
+        self._retired: dict[str, None] = {}
+        self._runs_that_start_in_reasoning: set[str | None] = set()
+
+    def __iter__(self) -> Iterator[Gradable]:
+        for place, row, has_language in placed_answers(self._path, self._finder.tasks):
+            if self._test not in (None, row.name):
+                self._other_names.add(row.name)
+                continue
+            try:
+                suite, question = self._finder.find(row, place, has_language)
+            except RetiredTask:
+                self._retired[row.name] = None
+                continue
+            changes: dict[str, object] = {}
+            if not has_language and not question.accepts(row.language):
+                changes["language"] = question.languages[0]
+            if marks := [pair for pair in self._marks if pair not in row.reasoning_marks]:
+                changes["reasoning_marks"] = (*row.reasoning_marks, *marks)
+            if row.may_be_reasoning and _run_of(row) in self._runs_that_start_in_reasoning:
+                changes |= {"starts_in_reasoning": True, "finish": "length"}  # no stop counts there
+            yield row.model_copy(update=changes) if changes else row, suite.reference, question
+
+    def survey(self, observer: Observer) -> Survey:
+        """Reads the whole file first, so that a bad last line does not waste the work on the others."""
+        survey, repeats, changed = Survey(), Repeats(), set()
+        for row, suite, question in self:
+            survey.count += 1
+            survey.suites.add(str(suite.digest))
+            repeats.add(row)
+            if question.runs_code:
+                survey.code_languages.add(row.language)
+            if row.starts_in_reasoning:
+                self._runs_that_start_in_reasoning.add(_run_of(row))
+            if row.suite and row.suite.name == suite.name and row.suite.digest not in (None, suite.digest):
+                changed.add(suite.name)
+        survey.leaves_rows_out = bool(self._other_names or self._retired)
+
+        for name in sorted(changed):
+            observer.warn(
+                f"The suite {name} is not the one that these prompts came from. Grading by it as it is now."
+            )
+        if warning := repeats.warning(self._path):
+            observer.warn(warning)
+        if retired := list(self._retired):
+            names = ", ".join(retired[:5]) + (" and others" if retired[5:] else "")
+            observer.warn(
+                f"Left out the samples for {counted(len(retired), 'task')} that this version of MBPP+ "
+                f"does not have: {names}."
+            )
+        if not survey.count and self._test and not self._retired:
+            advice = suggest(self._test, self._other_names)
+            raise InputError(f"{self._path} has no answer to '{self._test}'. {advice}")
+        if not survey.count:
+            raise InputError(f"{self._path} has no answer to a question of this suite. Check both.")
+        return survey
+
+
+def _run_of(row: AnswerRow) -> str | None:
+    return row.run.fingerprint if row.run else None

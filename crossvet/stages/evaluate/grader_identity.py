@@ -1,0 +1,31 @@
+"""What, besides the answers and the suite, a grade depends on."""
+
+import hashlib
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import crossvet
+from crossvet.errors import InputError
+from crossvet.extensions import LANGUAGES, grading_plugins
+
+# One parses answers, and answers may import the other.
+_PACKAGES = ("tree-sitter-javascript", "numpy")
+
+
+@cache
+def grader_identity() -> list[str]:
+    """It goes by crossvet's source, since the version stays the same between releases."""
+    source, folder = hashlib.sha256(), Path(crossvet.__file__).parent
+    for file in sorted(file for file in folder.rglob("*") if file.suffix in (".py", ".js")):
+        source.update(file.read_bytes())
+    versions = (each.version for name in _PACKAGES for each in metadata.distributions(name=name))
+    return [source.hexdigest(), *versions, *grading_plugins()]
+
+
+def interpreter_of(language: str) -> str | None:
+    """Such as `Node.js 18.19.0`. None if the language is not code, or cannot run here."""
+    try:
+        return LANGUAGES[language].runner().title if language in LANGUAGES else None
+    except InputError:
+        return None
