@@ -13,14 +13,18 @@ from crossvet.extensions import LANGUAGES, grading_plugins
 _PACKAGES = ("tree-sitter-javascript", "numpy")
 
 
-@cache
 def grader_identity() -> list[str]:
-    """It goes by crossvet's source, since the version stays the same between releases."""
+    versions = (each.version for name in _PACKAGES for each in metadata.distributions(name=name))
+    return [_source_digest(), *versions, *grading_plugins()]
+
+
+@cache
+def _source_digest() -> str:
+    """crossvet's version would not do, since it stays the same between releases."""
     source, folder = hashlib.sha256(), Path(crossvet.__file__).parent
     for file in sorted(file for file in folder.rglob("*") if file.suffix in (".py", ".js")):
         source.update(file.read_bytes())
-    versions = (each.version for name in _PACKAGES for each in metadata.distributions(name=name))
-    return [source.hexdigest(), *versions, *grading_plugins()]
+    return source.hexdigest()
 
 
 def interpreter_of(language: str) -> str | None:

@@ -78,7 +78,7 @@ class AnswerWatcher:
         self.prefill = item.row.prefill.rstrip() if was_trimmed else item.row.prefill
         self._reasoning = reasoning_with(params.reasoning_marks)
         self.starts_in_reasoning = self._reasoning.is_opened_by(text.removesuffix(self.prefill))
-        self._server_template = None if text else server_template
+        self._server_template = None if text or self.prefill else server_template
         self._budget, self._params, self._tokenizer = budget, params, tokenizer
         self._observer, self._transcript = observer, transcript
         self._progress = 0.0

@@ -207,7 +207,7 @@ class TestResuming:
             )
 
         with endpoint(lambda _: next(replies)) as (url, _):
-            with pytest.raises(CrossvetError, match="1 answers are safe"):
+            with pytest.raises(CrossvetError, match="1 answer is safe"):
                 go_on()
             yield go_on
 
