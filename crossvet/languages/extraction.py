@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from crossvet.languages.assembly import Placed, program
+from crossvet.languages.assembly import Assembly
 from crossvet.languages.language import Function, Language, Prose, Signature, Statement
 from crossvet.languages.markup import FENCE, plain_fences
+from crossvet.languages.outline import Outline, Placed
 
 _DRIVER = re.compile(r"(?:main|check|demo|example\w*|(?:run_?)?test\w*)$", re.IGNORECASE)
 
@@ -87,7 +88,7 @@ class _Chooser:
         given = [part for part in self.language.read(self.given) if isinstance(part, Statement)]
         earlier = [Placed(each, position, -1) for position, each in enumerate(given, start=-len(given))]
         around = [*earlier, *(each for each in placed if each is chosen or not each.owner)]
-        code = program(chosen, function, around, self.language, self.continues)
+        code = Assembly(Outline(chosen, function, around, self.language), self.continues).program()
         return Solution(code, function, is_whole=chosen.statement is not parts[-1])
 
     def _place(self, parts: Sequence[Statement | Prose]) -> Iterator[Placed]:

@@ -33,6 +33,7 @@ TABLES = {
         "T = {}\nclass Loader:\n    def load(self): T[2] = 4\nLoader().load()",
         "pass\nglobals()['T'] = {2: 4}",
         "pass\ntry:\n    from absent import T\nexcept ImportError:\n    print('none')\n    T = {2: 4}",
+        "import sys\ntry:\n    from math import floor\nexcept ImportError:\n    sys.exit(1)\nT = {2: floor(4.5)}",
         "T = {}\nT.update({2: len('''a\nb\n''')})",
     ],
     "javascript": [
@@ -47,6 +48,7 @@ TABLES = {
         "const T = {};\nconst fill = (table) => { table[2] = 4; };\nfill(T);",
         "const T = {};\nclass Loader { constructor() { T[2] = 4; } }\nnew Loader();",
         "const T = new Date(0);\nObject.defineProperty(Date.prototype, 2, {value: 4});",
+        "function process(k) { return {2: k}; }\nconst T = process(4);",
         ";\nglobalThis.T = {2: 4};",
     ],
 }

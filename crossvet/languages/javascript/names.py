@@ -31,7 +31,7 @@ _EXPRESSED = ("function_expression", "generator_function", "arrow_function")
 _FUNCTIONS = (*_DECLARED, *_EXPRESSED, "method_definition")
 _DECLARATIONS = ("lexical_declaration", "variable_declaration")
 _ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression")
-_EXAMPLE_NAMES = {"alert", "document", "process", "prompt", "readline", "window"}
+_EXAMPLE_CALL = re.compile(r"(?:alert|prompt)$|(?:document|process|readline|window)\.")
 _REPORTS = {"assert", "Atomics", "console", "describe", "expect", "it", "setInterval", "setTimeout", "test"}
 _CALLS = ("call_expression", "new_expression")
 _WRITES = (*_ASSIGNMENTS, "update_expression")
@@ -65,7 +65,7 @@ def describe(node: Node) -> Statement:
     # What happens when it runs.
     inside = [each for _, function in defined for each in _as_it_loads(_field(function, "body"))] or loaded
     assigned = [_field(each, "left") for each in loaded if each.type in _ASSIGNMENTS]
-    called = {_root(_callee(each)) for each in loaded if each.type in _CALLS}
+    called = {_text(_callee(each))[:80] for each in loaded if each.type in _CALLS}
     effects = [call for call in _effects(everything) if _root(_callee(call)) not in _REPORTS]
     passed = {_text(each) for call in effects for each in _field(call, "arguments").named_children}
     own = set() if node.type in (*_DECLARATIONS, *_DECLARED, "class_declaration") else _declared(node)
@@ -83,7 +83,7 @@ def describe(node: Node) -> Statement:
         runs=frozenset(_run_by(each) for each in inside if each.type in _CALLS),
         functions=tuple(_function(name, function) for name, function in defined),
         is_import=node.type in _DECLARATIONS and called == {"require"},
-        is_example=bool(called & _EXAMPLE_NAMES & uses)
+        is_example=any(map(_EXAMPLE_CALL.match, called))
         or (text.startswith("if") and "require.main" in text)
         or any(each.type in _ONLY_IN_A_FUNCTION for each in loaded)
         or bool(_ENDLESS.match(text) and "break" not in text),

@@ -10,8 +10,8 @@ from crossvet.languages.language import Function, Statement
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_EXAMPLE_CALLS = {"input", "exit", "quit", "breakpoint", "help", "timeit", "testmod"}
-_EXAMPLE_ATTRIBUTES = {"stdin", "argv", "exit", "_exit", "abort", "parse_args", "mainloop", "serve_forever"}
+_EXAMPLE_CALLS = {"input", "exit", "quit", "sys.exit", "os._exit", "os.abort", "breakpoint", "testmod"}
+_EXAMPLE_ATTRIBUTES = {"stdin", "argv", "parse_args", "mainloop", "serve_forever"}
 _TEST_RUNNERS = {"cProfile", "doctest", "pdb", "pytest", "timeit", "unittest"}
 _REPORTS = {"print", "pprint", "sleep", "pause", "wait", "run_forever"}
 
@@ -34,6 +34,7 @@ def describe(statement: ast.stmt, text: str) -> Statement:
     ]
     passed = {argument.id for call in effects for argument in call.args if isinstance(argument, ast.Name)}
     imports = [node for node in loaded if isinstance(node, ast.Import | ast.ImportFrom)]
+    is_fallback = isinstance(statement, ast.Try) and statement.body[0] in imports  # it may exit instead
     return Statement(
         text,
         binds=frozenset(binds),
@@ -42,7 +43,9 @@ def describe(statement: ast.stmt, text: str) -> Statement:
         runs=frozenset(runs),
         functions=functions,
         is_import=statement in imports,
-        is_example=not isinstance(statement, _DEFINITIONS) and _is_example(statement, loaded),
+        is_example=not isinstance(statement, _DEFINITIONS)
+        and not is_fallback
+        and _is_example(statement, loaded),
         is_setup=any(
             isinstance(node, ast.ImportFrom) and (node.module == "__future__" or node.names[0].name == "*")
             for node in imports
