@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -111,6 +112,7 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Run the answers' code in the sandbox, and count the checks that pass."""
+    from crossvet.records.naming import eval_name
     from crossvet.stages.evaluate.evaluate import evaluate
 
     matched = sorted(glob.glob(pattern, recursive=True)) if pattern else []  # noqa: PTH207 (may be absolute)
@@ -124,8 +126,15 @@ def evaluate(
     if flags["export"] and len(sources) > 1:
         raise click.UsageError("--export takes the answers of one file. Grade the files one at a time.")
 
-    observer, results = ConsoleObserver(), []
     file, folder = file_or_folder(output, len(sources))
+    if len({Path(folder or Path(each).parent, eval_name(Path(each), None)) for each in sources}) < len(
+        sources
+    ):
+        raise click.UsageError(
+            "The grades of two of these files would get one name. Grade them one at a time."
+        )
+
+    observer, results = ConsoleObserver(), []
     for source in sources:
         result = evaluate(
             source, suite=comma_list(suite), output=file, folder=folder, observer=observer, **flags

@@ -52,16 +52,20 @@ def _joined(beginning: str, body: str, language: Language, name: str) -> str | N
     last_line = beginning.rpartition("\n")[2]
     indent = last_line.removesuffix(last_line.lstrip()) or "    "
     endings = dict.fromkeys(("", language.syntax.body_end))
-    programs = (f"{beginning}\n{form.rstrip()}{end}\n" for form in _forms(body, indent) for end in endings)
+    programs = (
+        f"{beginning}\n{form.rstrip()}{end}\n" for form in _forms(body, indent, language) for end in endings
+    )
     return next((each for each in programs if _is_finished(each, language, name)), None)
 
 
-def _forms(body: str, indent: str) -> Iterator[str]:
+def _forms(body: str, indent: str, language: Language) -> Iterator[str]:
     yield body
     yield indent + body.lstrip()  # a server stripped the space before the first line
     yield textwrap.indent(textwrap.dedent(body), indent)
-    if after_prose := _INDENTED_LINE.search(body):
-        yield body[after_prose.start() :]
+    if indented := _INDENTED_LINE.search(body):
+        before = language.read(body[: indented.start()])
+        if all(isinstance(part, Prose) and not part.broken_function for part in before):
+            yield body[indented.start() :]
 
 
 def _is_finished(program: str, language: Language, name: str) -> bool:

@@ -1,6 +1,7 @@
 """An interview's output while it is being written: `FILE.partial`, under a lock."""
 
 import glob
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -50,8 +51,11 @@ class Journal:
         self._synced = time.monotonic()
         self._descriptor: int | None = None
         self._finished: set[RowKey] = set()
+        self._first_saved = math.inf
         if not fresh and not self._read_partial():
             self._finished = {(row.question, row.sample) for row in self._finished_rows()}
+        elif not fresh and path.exists() and path.stat().st_ctime > self._first_saved:
+            self._refuse_a_newcomer()
 
     def __contains__(self, key: RowKey) -> bool:
         return key in self._offsets or key in self._finished
@@ -93,6 +97,16 @@ class Journal:
             if not self._size:
                 self.partial.unlink(missing_ok=True)
 
+    def _refuse_a_newcomer(self) -> None:
+        """An older file is one that the run's start allowed it to replace. This one came since."""
+        try:
+            all(self._finished_rows())
+        except InputError as error:
+            raise InputError(
+                f"{self.path} appeared after the answers in {self.partial} were begun, and would be lost. "
+                "Move it away, and the same command goes on."
+            ) from error
+
     def _lines(self, order: Iterable[RowKey]) -> Iterator[str]:
         with self.partial.open("rb") as file:
             for key in order:
@@ -109,6 +123,7 @@ class Journal:
             else:
                 self._check(row, self.partial)
                 self._size = offset + len(line)
+                self._first_saved = min(self._first_saved, row.ended or math.inf)
                 if row.finish != "error":
                     self._offsets[row.question, row.sample] = offset
             offset += len(line)
@@ -128,7 +143,10 @@ class Journal:
         try:
             yield from read_rows(self.path, AnswerRow)
         except InputError as error:
-            raise InputError(f"{_another_run(self.path)}\n{error}") from error
+            raise InputError(
+                f"{self.path} holds another run or another kind of file, which would be lost. Choose another "
+                f"--output, or replace it with --fresh.\nAs a file of answers, it does not open: {error}"
+            ) from error
 
     def _check(self, row: AnswerRow, source: Path) -> None:
         """An error holds no answer, so the setting that caused it may be corrected."""

@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from crossvet.files import FileKind
 
 _ANSWERS = {"answer", "loglikelihoods"}
-# Other harnesses' samples and suites have a name, a language and a prompt too.
-_SAMPLES_AND_TESTS = {"completion", "solution", "generation", "canonical_solution", "test", "tests"}
+_PROMPT = {"name", "language", "prompt"}
 
 
 def _rows_with(has_keys: Callable[[Collection[str]], bool]) -> Callable[[Iterable[str]], bool]:
@@ -25,8 +24,9 @@ def _rows_with(has_keys: Callable[[Collection[str]], bool]) -> Callable[[Iterabl
 
 
 def _is_prompt(keys: Collection[str]) -> bool:
-    is_ours = "format" in keys or _SAMPLES_AND_TESTS.isdisjoint(keys)
-    return is_ours and {"name", "language", "prompt"}.issubset(keys) and _ANSWERS.isdisjoint(keys)
+    """Other harnesses' samples and suites have these three too. `Signature` marks can-ai-code's prompts."""
+    is_prepared = "format" in keys or "Signature" in keys or len(keys) == len(_PROMPT)
+    return is_prepared and _PROMPT.issubset(keys) and _ANSWERS.isdisjoint(keys)
 
 
 PROMPTS = FileKind("prompts", _rows_with(_is_prompt))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -12,39 +12,45 @@ from pydantic import BaseModel, RootModel
 
 from crossvet.errors import InputError
 from crossvet.files import parse_json, read_lines, read_text, validating
+from crossvet.records.bigcode import KnownTask, with_tasks
 from crossvet.records.ndjson import placed_objects, row_of
-from crossvet.records.rows import AnswerRow
+from crossvet.records.rows import AnswerRow, GradedRow
 
 Fields = dict[str, Any]
-Tasks = Callable[[], Mapping[str, Mapping[str, Any]]]
-"""Gives the fields of the suite's questions, by name and in order."""
+Tasks = Callable[[], Sequence[KnownTask]]
+"""Gives the suite's tasks in order, for a file that does not name them."""
 
-_BIGCODE = re.compile(r"\s*\[\s*\[")
-_EVALPLUS = re.compile(r'\s*\{\s*(?:"(?:date|hash)"\s*:\s*"[^"]*"\s*,\s*)*"eval"\s*:\s*\{')
+_LIST_OF_LISTS = re.compile(r"\s*\[\s*\[")
 
 
-def placed_answers(path: Path, tasks: Tasks) -> Iterator[tuple[str, AnswerRow, bool]]:
+def placed_answers(
+    path: Path, tasks: Tasks, leave_out: Callable[[str], None]
+) -> Iterator[tuple[str, AnswerRow, bool]]:
     """Each row, after its place in the file and before whether it says its own language."""
     samples = Counter[object]()
-    for place, fields in _placed_fields(path, tasks):
+    for place, fields in _placed_fields(path, tasks, leave_out):
         if "name" not in fields and isinstance(task := fields.get("task_id"), str):
             fields = {"sample": samples[task], **fields}  # these files list a task's samples unnumbered
             samples[task] += 1
         yield place, row_of(fields, AnswerRow, place), "language" in fields
 
 
-def _placed_fields(path: Path, tasks: Tasks) -> Iterator[tuple[str, Fields]]:
+def _placed_fields(
+    path: Path, tasks: Tasks, leave_out: Callable[[str], None]
+) -> Iterator[tuple[str, Fields]]:
     with closing(read_lines(path)) as lines:
-        start = "".join(line[:200] for line in islice(filter(str.strip, lines), 5))
-    if _BIGCODE.match(start):
-        yield from _bigcode(path, tasks())
-    elif _EVALPLUS.match(start):
-        yield from _evalplus(path)
+        start = [line[:200].strip() for line in islice(filter(str.strip, lines), 2)]
+    if _LIST_OF_LISTS.match("".join(start)):
+        yield from _bigcode(path, tasks(), leave_out)
+    elif start[:1] == ["{"] and '"eval"' in read_text(path):
+        yield from _evalplus(path, _document(path))
     else:
         filters: list[str] = []
         for place, fields in placed_objects(path, AnswerRow):
             if "filtered_resps" in fields:
                 yield from ((place, each) for each in _lm_eval(fields, place, filters))
+            elif "eval" in fields and fields.keys().isdisjoint(("name", "task_id")):
+                yield from _evalplus(path, fields)
             else:
                 yield place, _codegeex(fields) if "generation" in fields else fields
 
@@ -53,27 +59,13 @@ def _document(path: Path) -> Any:
     return parse_json(read_text(path), path, half_characters=True)
 
 
-def _bigcode(path: Path, tasks: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[str, Fields]]:
-    """A list of whole programs for each task, in order. Where they repeat a task's prompt, that decides."""
+def _bigcode(
+    path: Path, tasks: Sequence[KnownTask], leave_out: Callable[[str], None]
+) -> Iterator[tuple[str, Fields]]:
     with validating(path):
         lists = RootModel[list[list[str]]].model_validate(_document(path)).root
-    names, position = list(tasks), -1
-    prompts = [str(fields.get("task_prompt", "")).strip() for fields in tasks.values()]
-    placed = []
-    for number, programs in enumerate(lists, start=1):
-        position += 1
-        begun = [n for n, prompt in enumerate(prompts) if prompt and programs and prompt in programs[0]]
-        position = position if position in begun or not begun else begun[0]
-        if position >= len(names):
-            raise InputError(
-                f"{path} has more lists than the suite has tasks. Name the right one with --suite."
-            )
-        placed += [(f"{path}, list {number}", names[position], program) for program in programs]
-    if not any(str(tasks[name].get("entry_point", "\0")) in program for _, name, program in placed):
-        raise InputError(
-            f"{path}: no program is for its task in this suite. Name the right one with --suite."
-        )
-    return ((place, {"task_id": name, "solution": program}) for place, name, program in placed)
+    for place, task, program in with_tasks(path, lists, tasks, leave_out):
+        yield place, {"task_id": task, "solution": program}
 
 
 class _EvalPlusSample(BaseModel, defer_build=True):
@@ -86,10 +78,10 @@ class _EvalPlusResults(BaseModel, defer_build=True):
     eval: dict[str, list[_EvalPlusSample]]
 
 
-def _evalplus(path: Path) -> Iterator[tuple[str, Fields]]:
+def _evalplus(path: Path, document: Fields) -> Iterator[tuple[str, Fields]]:
     """Its own verdicts stay in the rows, to compare with."""
-    document = _document(path)
-    if any(isinstance(each, dict) for each in document["eval"].values()):
+    by_task = document.get("eval")
+    if isinstance(by_task, dict) and any(isinstance(each, dict) for each in by_task.values()):
         raise InputError(f"{path} is from an EvalPlus that kept no solutions here. Give the file of samples.")
     with validating(path):
         results = _EvalPlusResults.model_validate(document).eval
@@ -130,5 +122,8 @@ def _lm_eval(fields: Fields, place: str, filters: list[str]) -> Iterator[Fields]
 
 def _codegeex(fields: Fields) -> Fields:
     """CodeGeeX trims what follows the function before it runs a sample, so this is read as an answer is."""
-    is_sample = "task_id" in fields and fields.keys().isdisjoint(("answer", "completion", "solution"))
-    return {**fields, "answer": fields["generation"]} if is_sample else fields
+    if "task_id" not in fields or not fields.keys().isdisjoint(("answer", "completion", "solution")):
+        return fields
+    # Its `finish` and `passed` are not ours.
+    ours = GradedRow.model_fields.keys() - {"name", "language"}
+    return {key: value for key, value in fields.items() if key not in ours} | {"answer": fields["generation"]}

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from crossvet.errors import InputError
@@ -11,6 +12,7 @@ from crossvet.questions.question import Question
 from crossvet.records.rows import in_usual_order
 from crossvet.suites.multiple_choice import choice_files
 from crossvet.suites.suite import LINES, YAML, Suite, SuiteLoader, SuiteSource, question_from
+from crossvet.suites.unreadable import refuse
 
 
 class HumanEvalJsonl(SuiteLoader):
@@ -25,7 +27,7 @@ class HumanEvalJsonl(SuiteLoader):
             for line, text in enumerate(read_lines(file), start=1):
                 if text.strip():
                     content.update(text.strip().encode())
-                    task = _task(parse_json(text, file, line), f"{file}:{line}")
+                    task = _task(text, file, line)
                     if tasks.setdefault(task.name, task) is not task:
                         raise InputError(f"{file}:{line}: the task '{task.name}' is given twice. Rename one.")
         if not tasks:
@@ -35,10 +37,15 @@ class HumanEvalJsonl(SuiteLoader):
         return Suite.of(source.name, ordered, content.hexdigest()[:16])
 
 
-def _task(entry: object, place: str) -> Question:
-    if not isinstance(entry, dict):
-        raise InputError(f"{place}: expected a mapping. Correct it and try again.")
-    if "task_id" not in entry:
-        raise InputError(f"{place}: 'task_id' is missing. Add it, or install the plugin for this format.")
+def _task(text: str, file: Path, line: int) -> Question:
+    place = f"{file}:{line}"
+    try:
+        entry = parse_json(text, file, line)
+        if not isinstance(entry, dict):
+            raise InputError(f"{place}: expected a mapping. Correct it and try again.")
+        if "task_id" not in entry:
+            raise InputError(f"{place}: 'task_id' is missing. Add it, or install the plugin for this format.")
+    except InputError as error:
+        return refuse(place, error)
     kind = QUESTION_KINDS["asserts" if entry.get("base_input") in (None, {}) else "reference-inputs"]
     return question_from(kind, entry["task_id"], entry, place)

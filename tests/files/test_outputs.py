@@ -96,6 +96,23 @@ def test_a_run_keeps_another_page_and_says_so_before_it_asks(cli):
     assert not requests
 
 
+def test_going_on_replaces_only_the_file_that_fresh_allowed(cli):
+    def respond(request):
+        return (401, {}) if len(requests) == 2 else chat("x")
+
+    for name, status in (("allowed.ndjson", 0), ("newcomer.ndjson", 2)):
+        with endpoint(respond) as (url, requests):
+            command = "interview", *flags_for(url), "--limit", 2, "--batch-size", 1, "--output", name
+            write(Path(name), [ANSWER])
+            cli(*command, "--fresh", status=1)
+            if status:
+                write(Path(name), [ANSWER])
+                time.sleep(0.02)  # a file's times are coarser than the clock
+                Path(name).touch()
+            cli(*command, status=status)
+        assert (read(name) == [ANSWER]) == bool(status)
+
+
 def started(*arguments):
     command = [sys.executable, "-m", "crossvet", *map(str, arguments)]
     return subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)

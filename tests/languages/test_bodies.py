@@ -92,6 +92,14 @@ def test_a_base_model_is_graded_on_the_function_that_the_prompt_began():
     assert [row["status"] for row in rows] == ["PASS", "PASS", "PASS", "FAIL"]
 
 
+def test_a_whole_program_may_answer_a_prompt_that_was_sent_unfinished():
+    answers = [
+        "import operator\n\ndef twice(n):\n    return operator.mul(2, n)\n",
+        "def same(n):\n    return n\n\ndef twice(n):\n    return 2 * same(n)\n",
+    ]
+    assert failed(grade_task("python", answers, prompt=TASKS["python"]["prompt"])) == ""
+
+
 def test_a_chat_reply_is_graded_on_its_last_whole_attempt():
     whole = "```\ndef {}(n):\n    total = 2 * n\n    return total\n```\n"
     answers = [

@@ -26,6 +26,8 @@ def matches(expected: Any, got: Any, tolerance: float | None) -> bool:
 def _is_close(expected: float, got: float, tolerance: float | None) -> bool:
     if any(isinstance(each, float) and not math.isfinite(each) for each in (expected, got)):
         return expected != expected and got != got
+    if isinstance(expected, int) and got == int(got):  # JavaScript cannot tell 101.0 from 101
+        return False
     gap = abs(_as_written(expected) - _as_written(got))
     if tolerance is not None:
         return tolerance > 0 and gap <= _as_written(tolerance)

@@ -33,7 +33,11 @@ class Answers:
         self._runs_that_start_in_reasoning: set[str | None] = set()
 
     def __iter__(self) -> Iterator[Gradable]:
-        for place, row, has_language in placed_answers(self._path, self._finder.tasks):
+        for place, row, has_language in placed_answers(
+            self._path, self._finder.tasks, self._retired.setdefault
+        ):
+            if row.starts_in_reasoning:
+                self._runs_that_start_in_reasoning.add(_run_of(row))
             if self._test not in (None, row.name):
                 self._other_names.add(row.name)
                 continue
@@ -60,8 +64,6 @@ class Answers:
             repeats.add(row)
             if question.runs_code:
                 survey.code_languages.add(row.language)
-            if row.starts_in_reasoning:
-                self._runs_that_start_in_reasoning.add(_run_of(row))
             if row.suite and row.suite.name == suite.name and row.suite.digest not in (None, suite.digest):
                 changed.add(suite.name)
         survey.leaves_rows_out = bool(self._other_names or self._retired)
@@ -75,7 +77,7 @@ class Answers:
         if retired := list(self._retired):
             names = ", ".join(retired[:5]) + (" and others" if retired[5:] else "")
             observer.warn(
-                f"Left out the samples for {counted(len(retired), 'task')} that this version of MBPP+ "
+                f"Left out the samples for {counted(len(retired), 'task')} that this version of the suite "
                 f"does not have: {names}."
             )
         if not survey.count and self._test and not self._retired:

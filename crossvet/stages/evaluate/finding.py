@@ -10,6 +10,7 @@ from crossvet.errors import InputError, suggest
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
 from crossvet.questions.question import Question
+from crossvet.records.bigcode import KnownTask
 from crossvet.records.naming import suite_in_name
 from crossvet.records.ndjson import placed_objects, row_of
 from crossvet.records.rows import PromptRow, Row
@@ -33,12 +34,20 @@ class QuestionFinder:
         self._asked_for = [os.fspath(each) for each in asked_for]
         self._loaded: dict[str, list[Suite]] = {}
 
-    def tasks(self) -> dict[str, Mapping[str, Any]]:
-        """The questions' fields, for a file that tells its tasks only by their order."""
+    def tasks(self) -> list[KnownTask]:
         if not self._asked_for:
             raise InputError(f"{self._path} does not say which suite it is for. Name it with --suite.")
         suites = self._load(self._asked_for, self._options)
-        return {name: question.fields for suite in suites for name, question in suite.questions.items()}
+        return [
+            KnownTask(
+                name,
+                question.languages[0],
+                str(question.fields.get("task_prompt", "")).strip(),
+                str(question.fields.get("entry_point", "")),
+            )
+            for suite in suites
+            for name, question in suite.questions.items()
+        ]
 
     def find(self, row: Row, place: str, has_language: bool = True) -> tuple[Suite, Question]:
         suites = self._suites(row, place)
@@ -80,6 +89,9 @@ class QuestionFinder:
 
     def _own_source(self, row: Row, place: str) -> str:
         source = (row.suite.source or row.suite.name) if row.suite else suite_in_name(self._path)
+        match (row.model_extra or {}).get("grading"):
+            case {"suite": {"source": str(graded_by)}} if not row.suite:
+                return graded_by
         if not row.suite and source not in PUBLISHED:
             source = BY_TASK_ID.get(row.name.partition("/")[0], source)
         if not source:

@@ -48,11 +48,16 @@ FILES = {
     "bigcode, indented": "\ufeff" + json.dumps(PROGRAMS, indent=2).replace("\n", "\r\n"),
     "evalplus": json.dumps(EVALPLUS),
     "evalplus, indented": json.dumps(EVALPLUS, indent=4),
-    "evalplus, sorted": json.dumps(EVALPLUS, indent=4, sort_keys=True),
+    "evalplus, reordered": json.dumps(dict(reversed(EVALPLUS.items())), indent=4),
     "lm-eval": lines(logged(each, [codes]) for each, codes in zip(TASKS, PROGRAMS, strict=False)),
     "lm-eval, unfiltered": lines(logged(each, [body], "none") for each in TASKS[:2] for body in BODIES),
     "codegeex": lines(
-        {"task_id": each["task_id"], "prompt": f"# language: Python\n{each['prompt']}", "generation": text}
+        {
+            "task_id": each["task_id"],
+            "prompt": f"# language: Python\n{each['prompt']}",
+            "generation": text,
+            "finish": 2,
+        }
         for each in TASKS[:2]
         for text in (BODIES[0], BODIES[1] + "\ndef next_one(")
     ),
@@ -82,12 +87,39 @@ def test_bigcodes_lists_may_start_at_a_later_task_or_be_empty():
     assert outcomes(grade(json.dumps([[], ["def thrice(n): return 3 * n"]]))) == [("Own/1", 0, "PASS")]
 
 
+@pytest.mark.parametrize("form", ["{prompt}    return {k} * n", "def {entry_point}(n): return {k} * n"])
+def test_bigcodes_lists_for_retired_tasks_shift_no_other(form):
+    tasks = [TASKS[0], task(9, "retired", 9), TASKS[1]]
+    lists = [[form.format(k=k, **each)] for each, k in zip(tasks, (2, 9, 3), strict=True)]
+    with pytest.warns(UserWarning, match="Left out the samples for 1 task .*: list 2"):
+        assert outcomes(grade(json.dumps(lists))) == [("Own/0", 0, "PASS"), ("Own/1", 0, "PASS")]
+
+
+def test_a_list_without_its_function_fails_its_task():
+    lists = [["def twice(n): return 2 * n"], ["I cannot."], ["def tenfold(n): return 10 * n"]]
+    assert [row["status"] for row in grade(json.dumps(lists))] == ["PASS", "FAIL", "PASS"]
+
+
+def test_grades_of_samples_remember_their_suite_and_never_share_a_name(cli):
+    grade(FILES["bigcode"])
+    assert outcomes(read(crossvet.evaluate("eval_answers.ndjson"))) == EXPECTED
+    Path("answers.jsonl").write_text(FILES["human-eval"])
+    assert "would get one name" in cli("evaluate", "--input", "answers.json,answers.jsonl", status=2).stderr
+
+
+def test_check_goes_on_past_lines_that_are_no_tasks(cli):
+    wrong = TASKS[0] | {"canonical_solution": "    return n"}
+    Path("tasks.jsonl").write_text('{"prompt": ""}\n{"task_\n' + lines([wrong]))
+    result = cli("check", "tasks.jsonl", status=2)
+    assert (result.stderr.count("Error: tasks.jsonl:"), "assert f(1) == 2" in result.stdout) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         (json.dumps(PROGRAMS)[:-9], "it is cut off"),
-        (json.dumps([["def twice(n): ..."]] * 4), "more lists than the suite has tasks"),
-        (json.dumps([["def other(n): ..."]]), "no program is for its task"),
+        (json.dumps([["int twice(int n) { return 2 * n; }"]]), "no program is for a task"),
+        (json.dumps([["def other(n): ..."]]), "no program is for a task"),
         (json.dumps([[1]]), "answers.json: "),
         ('{"eval": {"Own/0": {"nfiles": 1}}}', "kept no solutions"),
         ('{"eval": {"Own/0": [{}]}}', "solution"),
