@@ -28,6 +28,11 @@ def with_tasks(
             offsets[number] = offset = position - number
     if not offsets:
         raise InputError(f"{path}: no program is for a task of this suite. Name the right one with --suite.")
+    # A list that is out of step with both its neighbours only has a helper of another task's name.
+    steps = list(offsets.items())
+    for (_, before), (number, own), (_, after) in zip(steps, steps[1:], steps[2:], strict=False):
+        if before == after != own:
+            del offsets[number]
     repeats_prompts = all(
         tasks[number + offset].prompt in lists[number][0] for number, offset in offsets.items()
     )

@@ -95,8 +95,9 @@ def test_bigcodes_lists_for_retired_tasks_shift_no_other(form):
         assert outcomes(grade(json.dumps(lists))) == [("Own/0", 0, "PASS"), ("Own/1", 0, "PASS")]
 
 
-def test_a_list_without_its_function_fails_its_task():
-    lists = [["def twice(n): return 2 * n"], ["I cannot."], ["def tenfold(n): return 10 * n"]]
+@pytest.mark.parametrize("program", ["I cannot.", "def twice(n): return 2 * n"])
+def test_a_list_without_its_function_fails_its_task(program):
+    lists = [["def twice(n): return 2 * n"], [program], ["def tenfold(n): return 10 * n"]]
     assert [row["status"] for row in grade(json.dumps(lists))] == ["PASS", "FAIL", "PASS"]
 
 
