@@ -26,10 +26,12 @@ MARKS = (
 _BARE_ANALYSIS, _BARE_FINAL = r"\Aanalysis(?=[A-Z])", "assistantfinal"
 # It ends one of gpt-oss's channels too, but it is how other models end their answers.
 _END = "<|end|>"
+# A closing mark ends reasoning after a fence that was left open, and straight after a comment's last word.
 _CODE = rf"""
-      ^[ ]{{0,3}}```[^`\n]*\n (?>(?:(?![ ]{{0,3}}```).*\n)*) [ ]{{0,3}}```+[ \t\r]*$
+      ^[ ]{{0,3}}```[^`\n]*\n (?>(?:(?![ ]{{0,3}}```|(?:CLOSER)\r?$).*\n)*) [ ]{{0,3}}```+[ \t\r]*$
     | {LITERAL}
-    | (?: ^ | (?<=[ \t]{{2}}) | (?<=[;{{}}][ ]) )(?:\#|//)[ ].* | (?<=[\w)\]:][ ])\#[ ](?!of[ ]).*
+    | (?: (?: ^ | (?<=[ \t]{{2}}) | (?<=[;{{}}][ ]) )(?:\#|//)[ ] | (?<=[\w)\]:][ ])\#[ ](?!of[ ]) )
+      (?: (?>(?:(?!OPENER|CLOSER).)*) (?<=[\w.!?])(?=CLOSER) | .* )
 """
 _AFTER_A_WORD = re.compile(r"(?<=\w )")
 _OPENS_IN_A_LINE = re.compile(r"[\w\r\n]|\Z")
@@ -45,7 +47,9 @@ class Reasoning:
         closers = [*(closer for _, closer in pairs), _BARE_FINAL]
         mark = f"(?P<opens>{_any_of(self._openers)}|{_BARE_ANALYSIS})|(?P<closes>{_any_of(closers)})"
         self._any_mark = re.compile(mark)
-        self._mark_outside_code = re.compile(f"{mark}|{_CODE}", re.VERBOSE | re.MULTILINE)
+        parts = {"OPENER": _any_of(self._openers), "CLOSER": _any_of(closers)}
+        code = re.sub("OPENER|CLOSER", lambda part: parts[part[0]], _CODE)
+        self._mark_outside_code = re.compile(f"{mark}|{code}", re.VERBOSE | re.MULTILINE)
         self._any_closer = re.compile(_any_of(closers))
         self._closers = {
             opener: re.compile(_any_of([closer, _END] if closer == _FINAL_CHANNEL else [closer]))
@@ -124,10 +128,14 @@ _STRING = re.compile(STRING, re.VERBOSE)
 
 
 def _unquoted(closers: re.Pattern[str], text: str, start: int) -> re.Match[str] | None:
-    """Reasoning is loose prose, so only a short string hides a closing mark, as in a draft's `split`."""
+    """In loose prose only a short string hides a closing mark, or a sentence if another follows."""
+    spoken_of = None
     for closer in closers.finditer(text, start):
         near = max(closer.start() - 80, start, text.rfind("\n", max(closer.start() - 80, 0), closer.start()))
         strings = _STRING.finditer(text, near, closer.end() + 40)
-        if not any(each.start() < closer.start() and closer.end() < each.end() for each in strings):
+        if any(each.start() < closer.start() < each.end() for each in strings):
+            continue
+        if not (_AFTER_A_WORD.match(text, closer.start()) and _GOES_ON.match(text, closer.end())):
             return closer
-    return None
+        spoken_of = closer
+    return spoken_of

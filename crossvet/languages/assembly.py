@@ -64,11 +64,16 @@ class Assembly:
         homes = {each.stretch for each in sources}
         home = max((stretch for stretch in homes if stretch <= chosen.stretch), default=min(homes))
         first, *others = (each for each in sources if each.stretch == home)
+
+        def imports_itself(each: Placed) -> bool:
+            """As the tests do that a model writes for a file of their own."""
+            return each.statement.is_import and bool(first.statement.functions)
+
         found = [first] + [
             each
             for each in others
             if each.position < chosen.position
-            or _defines(each, name)
+            or (_defines(each, name) and not imports_itself(each))
             or not self._rebinds_for_example(each, first, is_for_function)
         ]
         # A later definition replaces an earlier one.

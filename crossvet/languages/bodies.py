@@ -4,12 +4,16 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from crossvet.languages.excerpts import is_excerpt
 from crossvet.languages.language import Language, Prose, Statement
 from crossvet.languages.markup import FENCE, plain_fences
 
 _FENCE_LINE = re.compile(rf"^([ \t]*{FENCE}.*\n?)", re.MULTILINE)
 _RETURN = re.compile(r"\b(?:return|yield)\b")
-_INDENTED_LINE = re.compile(r"^[ \t]+\S", re.MULTILINE)
+# A sentence before the body, or after it.
+_SENTENCES = re.compile(
+    r"\A(?:\s*^[A-Z][\w']*[,!]? \w.*[:.!]\n)+|^\n[A-Z][\w']*,? [\w`](?s:.*)", re.MULTILINE
+)
 _MOST_BLOCKS = 8
 
 
@@ -28,10 +32,12 @@ def with_beginning(beginning: str, answer: str, language: Language, name: str, c
     parts = list(language.read(answer))
     if any(_declares(part, name) for part in parts):
         return None
-    blocks = [place for place in range(0, len(pieces), 2) if _RETURN.search(pieces[place])]
+    blocks = [place for place in range(0, len(pieces), 2) if _RETURN.search(pieces[place])][-_MOST_BLOCKS:]
     statements = (part for part in parts if isinstance(part, Statement))
     functions = {each.name for part in statements for each in part.functions if not each.is_stub}
-    for place in reversed(blocks[-_MOST_BLOCKS:]):
+    for place in reversed(blocks):
+        if is_excerpt(pieces[place], [pieces[other] for other in blocks if other < place]):
+            continue
         # Beside a whole function under another name, a fragment only explains it.
         if functions and functions.isdisjoint(re.findall(r"[\w$]+", pieces[place])):
             continue
@@ -52,20 +58,15 @@ def _joined(beginning: str, body: str, language: Language, name: str) -> str | N
     last_line = beginning.rpartition("\n")[2]
     indent = last_line.removesuffix(last_line.lstrip()) or "    "
     endings = dict.fromkeys(("", language.syntax.body_end))
-    programs = (
-        f"{beginning}\n{form.rstrip()}{end}\n" for form in _forms(body, indent, language) for end in endings
-    )
+    programs = (f"{beginning}\n{form.rstrip()}{end}\n" for form in _forms(body, indent) for end in endings)
     return next((each for each in programs if _is_finished(each, language, name)), None)
 
 
-def _forms(body: str, indent: str, language: Language) -> Iterator[str]:
-    yield body
-    yield indent + body.lstrip()  # a server stripped the space before the first line
-    yield textwrap.indent(textwrap.dedent(body), indent)
-    if indented := _INDENTED_LINE.search(body):
-        before = language.read(body[: indented.start()])
-        if all(isinstance(part, Prose) and not part.broken_function for part in before):
-            yield body[indented.start() :]
+def _forms(body: str, indent: str) -> Iterator[str]:
+    for text in dict.fromkeys((body, _SENTENCES.sub("", body))):
+        yield text
+        yield indent + text.lstrip()  # a server stripped the space before the first line
+        yield textwrap.indent(textwrap.dedent(text), indent)
 
 
 def _is_finished(program: str, language: Language, name: str) -> bool:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from itertools import count
 
 from crossvet.languages.assembly import Assembly
+from crossvet.languages.excerpts import is_excerpt
 from crossvet.languages.language import Function, Language, Prose, Signature, Statement
 from crossvet.languages.markup import FENCE, plain_fences
 from crossvet.languages.outline import Outline, Placed
 
 _DRIVER = re.compile(r"(?:main|check|demo|example\w*|(?:run_?)?test\w*)$", re.IGNORECASE)
+_RECENT = 8  # attempts that an explanation may quote from, so that a model's loop is read quickly
 
 _Definition = tuple[Placed, Function]
 
@@ -80,7 +82,9 @@ class _Chooser:
         asked_for = [part for part in broken if part.broken_function == self.signature.name]
         if asked_for and all(function.is_stub for _, function in candidates):
             return self._broken(asked_for[-1], parts)  # neither its helpers nor a stub are the answer
-        candidates = candidates or _uncalled(definitions, broken, self.signature)
+        candidates = (
+            candidates or _assigned(placed, self.signature) or _uncalled(definitions, broken, self.signature)
+        )
         if not candidates:
             return self._broken(broken[-1], parts) if broken else None
 
@@ -112,7 +116,16 @@ class _Chooser:
             return narrow(lambda each, _: not each.owner)[0]
         # The last one may parse and still be cut off.
         candidates = narrow(lambda each, _: not (self.was_cut_off and each.statement is last_part))
-        candidates = narrow(lambda _, function: len(function.parameters) == len(self.signature.parameters))
+        asked = len(self.signature.parameters)
+        candidates = narrow(lambda _, function: 0 <= len(function.parameters) - asked <= function.optional)
+        if len(candidates) > 1:
+            texts = [each.statement.text for each, _ in candidates]
+            whole = (
+                pair
+                for n, pair in enumerate(candidates)
+                if not is_excerpt(texts[n], texts[max(n - _RECENT, 0) : n])
+            )
+            candidates = list(whole) or candidates
         candidates = narrow(lambda each, _: each.stretch == candidates[-1][0].stretch)
         return narrow(lambda each, _: not each.owner)[-1]
 
@@ -126,6 +139,27 @@ class _Chooser:
         )
         is_fenced = any(part.text.startswith(FENCE) for part in following)
         return Solution(text, None, is_whole=is_fenced or (bool(following) and looks_finished))
+
+
+def _assigned(placed: Sequence[Placed], signature: Signature) -> list[_Definition]:
+    """As in `add = add_fast` or `add = partial(apply, 1)`, and not in an example's `add = total(1, 2)`."""
+    functions = {function.name: function for each in placed for function in each.statement.functions}
+    name, count = signature.name, len(signature.parameters)
+    for each in reversed(placed):
+        statement = each.statement
+        if statement.binds != {name} or name in statement.uses or statement.is_example or statement.reports:
+            continue
+        used = [functions[other] for other in sorted(statement.uses & functions.keys())]
+        wrapped = [function for function in used if function.name not in statement.runs]
+        makers = [function for function in used if function.name in statement.runs]
+        if wrapped:
+            return [(each, Function(name, wrapped[0].parameters[-count:]))]
+        is_alias = (
+            not statement.acts and re.search(r"=\s*[\w$]+\.[\w$.]+;?$", statement.text) and statement.uses
+        )
+        if is_alias or (count and makers and not any(function.parameters for function in makers)):
+            return [(each, Function(name, ()))]
+    return []
 
 
 def _uncalled(

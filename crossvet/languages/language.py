@@ -45,6 +45,8 @@ class Function:
     """Its body does nothing or leaves a part out, as where an explanation quotes the signature."""
     entry: str = ""
     """The name under which the code offers it, if it cannot have its own."""
+    optional: int = 0
+    """How many of its parameters a call may leave out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Statement:
     functions: tuple[Function, ...] = ()
     is_import: bool = False
     is_example: bool = False
-    """It reads input, exits, never ends, runs tests or is a main block."""
+    """It reads input, never ends, runs tests or is a main block."""
     is_setup: bool = False
     """It acts on all the code without being named, as a wildcard import does."""
     acts: bool = False

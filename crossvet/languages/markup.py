@@ -12,6 +12,7 @@ FENCE = "```"
 
 _SPECIAL_TOKEN = (
     r"<[|\uff5c][^<>\n]{1,40}[|\uff5c]>"
+    r"|<\|\w{1,20}>|<\w{1,20}\|>|<seed:[be]os>"
     r"|<(?:/?s|EOT|eos|end_of_turn|fim[_-]\w{1,12}|file_sep|MID|PRE|SUF|unk|pad)>"
 )
 # The tags are habits of models, which write [PYTHON] around code in any language.
@@ -19,7 +20,7 @@ _WRAPPING = rf"""
       (?P<fence>(?:`{{3,}}+|^[ \t]*~{{3,}}+)(?:[\w+-]{{1,12}}$|[ \t]*(?:LABELS)\b)?)
     | ^[ ]?(?:python|javascript|js)[ ]+(?=(?:import|from|def|const|let|var|function)[ ]|\#|//)
     | (?<![\w\])])\[(?:PYTHON|JAVASCRIPT|JS|CODE|INST|TESTS?)\] | \[/[A-Z]{{2,10}}\]
-    | </?(?:(?:code|pre|script)(?:[ ][^<>\n]{{0,80}})?|python|javascript|answer)>
+    | </?(?:(?:code|pre|script)(?:[ ][^<>\n]{{0,80}})?|python|javascript|answer|solution)>
     | (?P<token>{_SPECIAL_TOKEN})
 """
 # Markdown's quotes, and the prompts of Python, IPython and Node.js.
@@ -53,11 +54,11 @@ def _text_or_markup(language: Language) -> re.Pattern[str]:
 
 
 def _unquoted(answer: str, language: Language) -> str:
-    """Only if a function is quoted, since a line of code may start with `>` too."""
+    """Only if a function or a code block is quoted, since a line of code may start with `>` too."""
     if ">" not in answer and "In [" not in answer:
         return answer
     quotes = (match["quote"] for match in _QUOTE.finditer(answer))
-    if not any(quote and re.search(language.any_function, quote) for quote in quotes):
+    if not any(quote and (FENCE in quote or re.search(language.any_function, quote)) for quote in quotes):
         return answer
     return _QUOTE.sub(lambda match: _QUOTE_SIGN.sub("", match[0]) if match["quote"] else match[0], answer)
 

@@ -26,6 +26,9 @@ class SetUp:
         reporting = bound_by(each for each in outline.definitions if each.statement.reports)
         self._reporters = reach(reporting - needed, loose)
         self._for_examples = {name for each in outline.examples for name in each.statement.uses}
+        for each in reversed(loose):
+            if each.statement.binds & self._for_examples and not each.statement.functions:
+                self._for_examples |= each.statement.uses
         self._for_examples -= needed | settings
 
     def statements(self) -> Iterator[tuple[Placed, bool]]:
@@ -43,12 +46,14 @@ class SetUp:
         outline = self._outline
         homes = {each.stretch for each in self._kept}
         mixed = {each.stretch for each in outline.definitions if outline.name in each.statement.binds}
+        empty = bound_by(each for each in self._kept if each.statement.is_placeholder)
         mixed |= outline.first_example.keys()
         for each in outline.usable:
             if each in self._kept or outline.follows_example(each) or each.statement.binds & self._needed:
                 continue
-            # A later block may only show what could be changed, unless it calls the answer's own code.
-            is_meant = each.stretch < outline.chosen.stretch or each.statement.runs & self._functions
+            # A later block may only show a change, unless it runs the answer's code or fills a gap.
+            does_its_part = each.statement.runs & self._functions or each.statement.changes & empty
+            is_meant = each.stretch < outline.chosen.stretch or does_its_part
             if each.stretch in homes or (each.stretch not in mixed and is_meant):
                 yield each
 
@@ -59,10 +64,14 @@ class SetUp:
             return is_before and self._configures(statement), self._writes_without_helpers(statement)
         if statement.uses & self._outline.leading_to_function:
             return False, self._writes_without_helpers(statement)
-        is_setting = self._configures(statement) or not (statement.binds or statement.runs & self._functions)
-        may_matter = is_before or is_setting or bool(statement.uses & self._leading_to_data)
-        prepares_example = (statement.binds | statement.changes) & self._for_examples
-        return may_matter and not prepares_example, self._writes(statement)
+        touches_data = bool(statement.uses & self._leading_to_data)
+        if touches_data and (is_before or statement.changes):
+            return True, self._writes(statement)
+        is_setting = not statement.binds and (
+            self._configures(statement) or not statement.runs & self._functions
+        )
+        prepares_example = (statement.binds | statement.changes | statement.passes) & self._for_examples
+        return (is_before or is_setting or touches_data) and not prepares_example, self._writes(statement)
 
     def _writers(self, names: set[str], among: Sequence[Placed]) -> Callable[[Statement], bool]:
         """Tells whether a statement writes to one of these names, itself or through these statements."""

@@ -34,6 +34,8 @@ TABLES = {
         "pass\nglobals()['T'] = {2: 4}",
         "pass\ntry:\n    from absent import T\nexcept ImportError:\n    print('none')\n    T = {2: 4}",
         "import sys\ntry:\n    from math import floor\nexcept ImportError:\n    sys.exit(1)\nT = {2: floor(4.5)}",
+        "T = [0, 0]\n[T.append(k) for k in [4]]",
+        "import sys\nT = {2: 4} if '--debug' not in sys.argv else {}",
         "T = {}\nT.update({2: len('''a\nb\n''')})",
     ],
     "javascript": [
@@ -49,6 +51,7 @@ TABLES = {
         "const T = {};\nclass Loader { constructor() { T[2] = 4; } }\nnew Loader();",
         "const T = new Date(0);\nObject.defineProperty(Date.prototype, 2, {value: 4});",
         "function process(k) { return {2: k}; }\nconst T = process(4);",
+        "const T = [];\nouter:\nfor (const k of [0, 2, 4]) for (;;) { T.push(k); continue outer; }",
         ";\nglobalThis.T = {2: 4};",
     ],
 }
@@ -62,6 +65,8 @@ PROGRAMS = {
         "RULES = {}\ndef twice(n): return RULES['+'](n) if n else 0\ndef step(n): return 2 + twice(n - 1)\ndef load(): RULES['+'] = step\nload()",
         "def twice(n): return globals()[f'times_{n}'](n)\ndef times_2(n): return n * 2",
         "T = {}\ndef load(): T[2] = 4\n" + LOOKS_UP + "```\nThen fill it:\n```\nload()",
+        "T = {}\n" + LOOKS_UP + "```\nFill it once:\n```\nfor k in range(3): T[k] = 2 * k",
+        "T = [[0]]\nfor row in T: row[0] = 4\ndef twice(n): return T[0][0]\nrow = [1]\nprint(twice(*row))",
         "T = {2: 4}\n" + LOOKS_UP + "```\nTo change it:\n```\nT[2] = 5\nprint(twice(2))",
     ],
     "javascript": [
@@ -82,6 +87,8 @@ EXAMPLES = {
         "def main():\n    for _ in range(10 ** 12):\n        twice(2)\nmain()",
         "def main():\n    return sum(map(twice, (2 for _ in range(10 ** 12))))\nmain()",
         "cases = [str(n) for n in range(10 ** 12)]\nfor case in cases: twice(case)",
+        "def demo():\n    T[2] = 5\n    print(list(map(twice, [2])))\ndemo()",
+        "import random\ndata = [n for n in range(10 ** 12)]\nrandom.shuffle(data)\nprint(twice(data[0]))",
         "import timeit\ntimeit.timeit('twice(2)', globals=globals(), number=10 ** 12)",
         "import unittest\nclass Test(unittest.TestCase):\n    def test(self): self.assertEqual(twice(2), 5)\nunittest.main()",
         "import absent\nabsent.plot([1])",
@@ -99,6 +106,8 @@ EXAMPLES = {
         "function main() { for (;;) twice(2); }\nmain();",
         "(() => { for (;;) twice(2); })();",
         "const absent = require('absent');\nabsent.plot([1]);",
+        "[1, 2].forEach((k) => { T[2] = k; console.log(twice(2)); });",
+        "(function () { T[2] = 5; console.assert(twice(2) === 5); })();",
         "setInterval(() => console.log(twice(2)), 10);",
         "test('doubles', () => { expect(twice(2)).toBe(5); });",
         "await show(1);",

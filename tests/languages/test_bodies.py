@@ -104,6 +104,9 @@ def test_a_chat_reply_is_graded_on_its_last_whole_attempt():
     whole = "```\ndef {}(n):\n    total = 2 * n\n    return total\n```\n"
     answers = [
         "```\n    return n\n```\nSorry:\n```\n    return 2 * n\n```",
+        "```\n    m = 2 * n\n    return m\n```\nIt ends with\n```\nreturn m\n```",
+        "Here is the body:\n\nm = 2 * n\nreturn m\n\nIt doubles.",
+        "> ```\n>     return 2 * n\n> ```",
         "    return n\nSorry:\n" + whole.format("twice"),
         whole.format("twice") + "It ends with\n```\nreturn total\n```",
         whole.format("double") + "It ends with\n```\nreturn total\n```",

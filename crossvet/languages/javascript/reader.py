@@ -11,7 +11,7 @@ from itertools import islice
 import tree_sitter
 import tree_sitter_javascript
 
-from crossvet.languages.javascript.names import describe, is_prose
+from crossvet.languages.javascript.statements import describe, is_prose
 from crossvet.languages.language import Prose, Statement
 from crossvet.languages.parse_budget import ParseBudget
 
@@ -36,7 +36,7 @@ _CONTINUATION = re.compile(r"[.?:,&|+\-*/%=<>]|(?:else|catch|finally)\b")
 _START = re.compile(
     r"""(?:async|class|const|export|function|import|let|var)\b
     | (?:do|for|if|switch|try|while)\b(?![ ]+(?!await\b)[a-z]+[ ,][ ]*[a-z])  # and not "if you want"
-    | (?:new|delete|void)[ ]+[\w$]+[ ]*[(.\[] | !function\b
+    | (?:new|delete|void)[ ]+[\w$]+[ ]*[(.\[] | !function\b | \w+:\s{0,40}(?:for|while)[ ]?\(
     | [\w$]+\s*(?:[(\[]|\??\.[\w$]|[-+*/%|&^?<>]{0,3}=|\+\+|--) | [(\["'{]""",
     re.VERBOSE,
 )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from crossvet.languages.language import Prose, Statement
 from crossvet.languages.parse_budget import ParseBudget
-from crossvet.languages.python.names import describe
+from crossvet.languages.python.statements import describe
 
 _TOKEN = re.compile(
     r"""
@@ -25,6 +25,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BLANK_LINES = re.compile(r"(?:[ \t]*(?:\#[^\n]*)?\n)*")
+_COMMENT_LINES = re.compile(r"(?:\n*[ \t]+\#.*\n)+")
 _INDENT = re.compile(r"[ \t]*")
 _COMPOUND = re.compile(r"(?:async|class|def|for|if|match|try|while|with)\b|@")
 _CLAUSE = re.compile(r"(?:elif\b|except\b|(?:else|finally)\s*:)")
@@ -106,7 +107,8 @@ class _Reader:
                 shorter.append(end)
             body_column = body_column or (depth if depth > column else 0)
             end = self._logical_line_end(word)
-        return [end, *shorter]
+        comments = _COMMENT_LINES.match(text, end)  # they may say that the rest is left out
+        return [comments.end() if comments and body_column else end, *shorter]
 
     def _logical_line_end(self, start: int) -> int:
         """Past the newline that no bracket or string holds open. If one never closes, past the first."""
@@ -150,7 +152,10 @@ def _is_prose(node: ast.stmt) -> bool:
         return node.value is None
     if isinstance(node, ast.Expr):
         is_docstring = isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
-        return not is_docstring and not isinstance(node.value, ast.Call | ast.Await)
+        may_act = isinstance(node.value, ast.Await | ast.BoolOp | ast.Call | ast.IfExp | ast.ListComp)
+        return not is_docstring and not (
+            may_act and any(isinstance(each, ast.Call) for each in ast.walk(node))
+        )
     return False
 
 
