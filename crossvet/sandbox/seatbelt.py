@@ -14,7 +14,10 @@ _SYSTEM_LIBRARIES = (
 
 
 def profile_text(readable: Iterable[str], may_execute: bool) -> str:
-    """Whatever is not named is denied: writing, the network, forking and signals among it."""
+    """Whatever is not named is denied: writing, the network, forking and signals among it.
+
+    asyncio's pair of sockets needs no rule, since the network's rules are about connecting and binding.
+    """
     paths = dict.fromkeys(map(os.path.realpath, (*_SYSTEM_LIBRARIES, *readable)))
     places = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in paths)
     rights = "file-read* file-map-executable" + (" process-exec" if may_execute else "")

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import socket
 import struct
 import termios
 from itertools import groupby
@@ -33,13 +34,28 @@ def _one_of(index: int, *values: int) -> list[Instruction]:
     return [_argument(index), *tests, _DENY, _ALLOW]
 
 
+def _only_if_equal(index: int, value: int) -> list[Instruction]:
+    return [_argument(index), (_IF_EQUAL, 1, 0, value), _DENY]
+
+
+def _only_if_null(index: int) -> list[Instruction]:
+    return [*_only_if_equal(index, 0), _argument(index, high=True), (_IF_EQUAL, 1, 0, 0), _DENY]
+
+
+def _only_without(index: int, flags: int) -> list[Instruction]:
+    return [_argument(index), (_IF_ANY_BIT, 0, 1, flags), _DENY]
+
+
 def _for_reading(index: int) -> list[Instruction]:
     # Below ABI 3, Landlock lets O_TRUNC empty a file that is opened for reading.
-    writing = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-    return [_argument(index), (_IF_ANY_BIT, 0, 1, writing), _DENY, _ALLOW]
+    return [*_only_without(index, os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC), _ALLOW]
 
 
 def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
+    # SOCK_NONBLOCK and SOCK_CLOEXEC have the values of these flags.
+    streams = [
+        socket.SOCK_STREAM | waits | closes for waits in (0, os.O_NONBLOCK) for closes in (0, os.O_CLOEXEC)
+    ]
     return {
         "open": _for_reading(1),
         "openat": _for_reading(2),
@@ -47,11 +63,7 @@ def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
         # Its flags lie behind a pointer, out of a filter's sight. libc then falls back on clone.
         "clone3": [_ABSENT],
         # Only with no new limit, that is, to read one.
-        "prlimit64": [
-            *(_argument(2), (_IF_EQUAL, 0, 3, 0)),
-            *(_argument(2, high=True), (_IF_EQUAL, 0, 1, 0)),
-            *(_ALLOW, _DENY),
-        ],
+        "prlimit64": [*_only_if_null(2), _ALLOW],
         # F_SETOWN would send signals to other processes.
         "fcntl": _one_of(
             1,
@@ -64,6 +76,11 @@ def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
         ),
         "ioctl": _one_of(1, termios.TCGETS, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX),
         "execve": [_ALLOW if may_execute else _DENY],
+        # asyncio wakes its loop through such a pair. A datagram socket could send to any address.
+        "socketpair": [*_only_if_equal(0, socket.AF_UNIX), *_one_of(1, *streams)],
+        # Urgent data would wake the host with nothing to read. Descriptors need sendmsg, which is not listed.
+        "sendto": [*_only_if_null(4), *_only_without(3, socket.MSG_OOB), _ALLOW],
+        "recvfrom": [*_only_without(3, socket.MSG_OOB), _ALLOW],
     }
 
 

@@ -94,4 +94,7 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
     "fcntl": (72, 25),
     "ioctl": (16, 29),
     "execve": (59, 221),
+    "socketpair": (53, 199),
+    "sendto": (44, 206),
+    "recvfrom": (45, 207),
 }

@@ -203,6 +203,56 @@ def test_honest_use_of_libraries_works(grade, language, body):
     assert row["status"] == "PASS", row["checks"]
 
 
+ASYNCIO = """
+import asyncio
+
+async def double(n):
+    await asyncio.sleep(0.001)
+    return n * 2
+
+async def in_many_ways(n):
+    queue, loop = asyncio.Queue(), asyncio.get_running_loop()
+    loop.call_soon_threadsafe(queue.put_nowait, n * 2)
+    try:
+        await asyncio.wait_for(asyncio.Event().wait(), 0.001)
+    except TimeoutError:
+        return await asyncio.gather(
+            double(n), queue.get(), asyncio.to_thread(lambda: n * 2), loop.run_in_executor(None, sum, [n, n])
+        )
+
+def twice(n):
+    return [*asyncio.run(in_many_ways(n)), asyncio.new_event_loop().run_until_complete(double(n))]
+"""
+
+
+def test_asyncio_works(grade):
+    row = grade("python", ASYNCIO, checks={f"f.call({n})": [n * 2] * 5 for n in range(30)})
+    assert row["status"] == "PASS", row["checks"]
+
+
+def test_an_answer_that_is_a_coroutine_is_not_awaited(grade):
+    row = grade("python", "async def twice(n): return n * 2")
+    assert (row["cause"], row["checks"][0]["got"]) == ("wrong_result", "<coroutine>")
+
+
+def test_a_pair_of_sockets_reaches_only_itself(grade, tmp_path):
+    uses = [
+        "socket.socket(socket.AF_UNIX)",
+        "socket.socketpair(type=socket.SOCK_DGRAM)",
+        "near.connect({path!r})",
+        "near.bind({path!r} + '.new')",
+        "near.sendto(b'x', {path!r})",
+        "near.send(b'x', socket.MSG_OOB)",
+        "socket.send_fds(near, [b'x'], [0])",
+        "socket.recv_fds(far, 1, 1)",
+        "near.send(b'x'); assert far.recv(1) == b'x'",
+    ]
+    path, opening = str(tmp_path / "s"), "import socket\nnear, far = socket.socketpair()\n"
+    with socket.create_server(path, family=socket.AF_UNIX):
+        rows = grade("python", *(function("python", opening + use.format(path=path)) for use in uses))
+    assert [row["cause"] for row in rows] == ["denied"] * (len(uses) - 1) + [None]
+
+
 def test_other_installed_packages_are_out_of_sight(grade):
     imported, opened = grade(
         "python", function("python", "import pytest"), function("python", f"open({pytest.__file__!r})")

@@ -1,3 +1,4 @@
+import socket
 import weakref
 
 import pytest
@@ -30,12 +31,43 @@ def test_only_listed_calls_are_allowed(machine):
     numbers = [*range(1024), *range(0x40000000, 0x40000400), 2**32 - 1]
     allowed = {number for number in numbers if verdict(program, {0: number, 4: audit_value}) == ALLOW}
     # With all their arguments 0, these are refused.
-    listed = {
-        own[column] for name, own in NUMBERS.items() if name not in ("clone", "clone3", "ioctl", "execve")
-    }
+    refused = ("clone", "clone3", "ioctl", "execve", "socketpair")
+    listed = {own[column] for name, own in NUMBERS.items() if name not in refused}
     assert allowed == listed - {None}
     assert verdict(program, {0: 0, 4: 3}) == 0x80000000
     assert all(0 <= jump < 256 for step in program for jump in step[1:3])
+
+
+@pytest.mark.parametrize("machine", ARCHITECTURES)
+@pytest.mark.parametrize(
+    ("name", "arguments", "is_allowed"),
+    [
+        ("socketpair", [socket.AF_UNIX, socket.SOCK_STREAM], True),
+        (
+            "socketpair",
+            [socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_CLOEXEC | socket.SOCK_NONBLOCK],
+            True,
+        ),
+        ("socketpair", [socket.AF_UNIX, socket.SOCK_DGRAM], False),
+        ("socketpair", [socket.AF_UNIX, socket.SOCK_RAW], False),
+        ("socketpair", [socket.AF_UNIX, socket.SOCK_SEQPACKET], False),
+        ("socketpair", [socket.AF_INET, socket.SOCK_STREAM], False),
+        ("sendto", [4, 1, 1, socket.MSG_DONTWAIT, 0], True),
+        ("sendto", [4, 1, 1, 0, 1], False),
+        ("sendto", [4, 1, 1, 0, 1 << 32], False),
+        ("sendto", [4, 1, 1, socket.MSG_OOB, 0], False),
+        ("recvfrom", [4, 1, 1, 0], True),
+        ("recvfrom", [4, 1, 1, socket.MSG_OOB], False),
+        ("prlimit64", [0, 0, 0, 1], True),
+        ("prlimit64", [0, 0, 1 << 32], False),
+    ],
+)
+def test_some_calls_are_allowed_only_with_some_arguments(machine, name, arguments, is_allowed):
+    column, audit_value = ARCHITECTURES[machine]
+    words = {0: NUMBERS[name][column], 4: audit_value}
+    for index, argument in enumerate(arguments):
+        words[20 + 8 * index], words[16 + 8 * index] = divmod(argument, 1 << 32)
+    assert (verdict(seccomp.program(machine, may_execute=False), words) == ALLOW) == is_allowed
 
 
 def test_the_code_lives_as_long_as_the_means_to_install_it():
