@@ -15,8 +15,9 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NoReturn
 
+from crossvet.sandbox.control import INQUIRE, OUTSIDE_SIGNALS, REPORT
+
 CHANNEL = 3
-START, END = b"s", b"e"
 _OPEN_FILES = 64
 
 
@@ -84,34 +85,46 @@ class _Confinement:
         os.closerange(CHANNEL + 1, _OPEN_FILES)
 
 
+def _end(child: int, may_be_dying: bool) -> tuple[int, int]:
+    """Its status and its peak memory. It is reaped only here, so no other process gets an id in use."""
+    if may_be_dying:
+        # Our SIGKILL would look like anyone's. A dying process never stops, and a live one cannot refuse to.
+        os.kill(child, signal.SIGSTOP)
+        _, status, usage = os.wait4(child, os.WUNTRACED)
+        if not os.WIFSTOPPED(status):
+            return os.waitstatus_to_exitcode(status), usage.ru_maxrss * (
+                1 if sys.platform == "darwin" else 1024
+            )
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    return 0, 0
+
+
 def serve() -> None:
     """Requests come on standard input, which is a socket. When the host goes, so does this process."""
+    # Or a child would take Ctrl-C's signal for its code's exception, and ignore what the host ignores.
+    for number in OUTSIDE_SIGNALS - {signal.SIGKILL}:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     control = socket.socket(fileno=0)
     try:
         sandbox = _Confinement(json.loads(control.makefile("rb").readline()))
     except OSError as error:
         sys.exit(str(error))
-    control.sendall(b"{}\n")
+    control.sendall(REPORT.pack(os.getpid(), 0, 0))
     gc.freeze()  # or each child's first collection would copy every page
     child = 0
     try:
         while True:
             request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
-            if request == START:
-                if (child := os.fork()) == 0:
-                    sandbox.run(descriptors[0])
-                os.close(descriptors[0])
-                reply = {"pid": child}
-            elif request == END:
-                # Reaped only here, so that its id cannot pass to another process while the host watches it.
-                os.kill(child, signal.SIGKILL)
-                child, status, usage = 0, *os.wait4(child, 0)[1:]
-                peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-                reply = {"status": os.waitstatus_to_exitcode(status), "peak_bytes": peak_bytes}
-            else:
+            if not request:
                 return
-            control.sendall(json.dumps(reply).encode() + b"\n")
+            last, child = child, 0
+            ending = _end(last, request == INQUIRE) if last else (0, 0)
+            if (child := os.fork()) == 0:
+                sandbox.run(descriptors[0])
+            os.close(descriptors[0])
+            control.sendall(REPORT.pack(child, *ending))
     finally:
         if child:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+            _end(child, may_be_dying=False)

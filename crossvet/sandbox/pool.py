@@ -2,19 +2,21 @@
 
 import json
 import os
+import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from crossvet.sandbox import bubblewrap
-from crossvet.sandbox.process import SandboxedProcess
+from crossvet.sandbox.control import KILL, REPORT, Report
+from crossvet.sandbox.process import STOPPED_SECONDS, Ending, SandboxedProcess, is_stopped
 from crossvet.sandbox.program import Program, SandboxError, Tier, python_files
 
-_START, _END = b"s", b"e"  # as forkserver.py, which only POSIX can import, reads them
 _BOOT = (
     "import sys; sys.path.append(sys.argv.pop()); from crossvet.sandbox.forkserver import serve; "
     "sys.path.pop(); serve()"
@@ -33,7 +35,7 @@ class _ForkServer:
         if os.name != "posix":
             raise SandboxError("it needs Linux or macOS")
         self._program = program
-        self._spare: socket.socket | None = None
+        self._spare: tuple[socket.socket, Ending] | None = None
         loader = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         command = [
             os.path.realpath(sys.executable),
@@ -49,7 +51,6 @@ class _ForkServer:
                 command, [*program.readable, *python_files(), str(Path(__file__).parents[1])]
             )
         self._control, theirs = socket.socketpair()
-        self._replies = self._control.makefile("rb")
         with theirs:
             self._process = subprocess.Popen(
                 command,
@@ -65,30 +66,35 @@ class _ForkServer:
             "environment": {**_ENVIRONMENT, **loader, **program.environment},
             "tier": tier,
         }
+        self._pid = self._process.pid
         try:
-            self._send(json.dumps(setup).encode() + b"\n")
-            self._reply()
+            with suppress(OSError):  # the report that does not come will tell why
+                self._control.sendall(json.dumps(setup).encode() + b"\n")
+            self._control.settimeout(STOPPED_SECONDS)
+            self._pid = self._report().pid  # under bubblewrap it is another
         except SandboxError:
             self.close()
             raise
 
     def start(self) -> SandboxedProcess:
-        channel, self._spare = self._spare or self._fork(), None
-        while "pid" not in (reply := self._reply()):
-            pass  # how the child before it ended, which nobody asked
-        return SandboxedProcess(reply["pid"], channel, self._end, self._program.memory_bytes)
+        (channel, report), self._spare = self._spare or self._fork(KILL), None
+        try:
+            pid = report().pid
+        except SandboxError:
+            channel.close()
+            raise
+        return SandboxedProcess(pid, channel, self._end, self._program.memory_bytes)
 
-    def _fork(self) -> socket.socket:
+    def _fork(self, request: bytes) -> tuple[socket.socket, Ending]:
         ours, theirs = socket.socketpair()
-        with theirs:
-            self._send(_START, theirs.fileno())
-        return ours
+        with theirs, suppress(OSError):
+            socket.send_fds(self._control, [request], [theirs.fileno()])
+        return ours, cache(self._report)
 
-    def _end(self) -> Callable[[], dict[str, int]]:
-        """Kills the child, and gives a way to learn how it ended. The next starts while the host reads on."""
-        self._send(_END)
-        self._spare = self._fork()
-        return self._reply
+    def _end(self, request: bytes) -> Ending:
+        """Ends the child, and gives a way to learn how. The next starts while the host reads on."""
+        self._spare = self._fork(request)
+        return self._spare[1]
 
     @property
     def alive(self) -> bool:
@@ -97,31 +103,31 @@ class _ForkServer:
     def close(self) -> None:
         with suppress(OSError):
             self._control.shutdown(socket.SHUT_RDWR)  # it kills its child and exits
+        self._signal_all(signal.SIGCONT)  # which it cannot do while it is stopped
         self._process.communicate()
-        self._replies.close()
         if self._spare:
-            self._spare.close()
+            self._spare[0].close()
         self._control.close()
 
-    def _send(self, request: bytes, descriptor: int | None = None) -> None:
-        with suppress(OSError):  # the reply that does not come will tell why
-            if descriptor is None:
-                self._control.sendall(request)
-            else:
-                socket.send_fds(self._control, [request], [descriptor])
+    def _signal_all(self, number: int) -> None:
+        """Its session holds only the server, its child, and bubblewrap."""
+        if self.alive:
+            with suppress(OSError):
+                os.killpg(self._process.pid, number)
 
-    def _reply(self) -> dict[str, int]:
-        try:
-            reply: dict[str, int] = json.loads(self._replies.readline())
-        except (OSError, ValueError) as error:
-            self._process.kill()
-            self._process.wait()
-            stderr = self._process.stderr
-            complaint = stderr.read().decode(errors="replace").strip() if stderr and not stderr.closed else ""
-            raise SandboxError(
-                complaint.rpartition("\n")[2] or "the sandbox's fork server has gone"
-            ) from error
-        return reply
+    def _report(self) -> Report:
+        fault, stopped_looks = "the fork server has gone", 0
+        with suppress(OSError, struct.error):
+            while stopped_looks < 2:
+                with suppress(TimeoutError):
+                    return Report(*REPORT.unpack(self._control.recv(REPORT.size)))
+                stopped_looks = stopped_looks + 1 if is_stopped(self._pid) else 0
+            fault = "something outside crossvet stopped the fork server"
+        self._signal_all(signal.SIGKILL)
+        self._process.wait()
+        stderr = self._process.stderr
+        complaint = stderr.read().decode(errors="replace").strip() if stderr and not stderr.closed else ""
+        raise SandboxError(complaint.rpartition("\n")[2] or fault)
 
 
 class Sandbox:

@@ -9,18 +9,31 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from crossvet.sandbox.control import INQUIRE, KILL, OUTSIDE_SIGNALS, Report
 from crossvet.sandbox.program import REPLY_BYTES, THREADS, SandboxError, Stopped
 
-Ending = Callable[[], dict[str, int]]
+Ending = Callable[[], Report]
 
+STOPPED_SECONDS = 1.0
+"""A process that is stopped for less may be part of a job that is being resumed."""
 _POLL_MILLISECONDS = 20
+_LONGEST_LOOK_SECONDS = 0.1
 _START_SECONDS = 10.0
 _WALL_FACTOR = 20
-_CRASH_SIGNALS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGTRAP, signal.SIGILL, signal.SIGKILL)
+_CRASH_SIGNALS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGTRAP, signal.SIGILL)
+
+
+def is_stopped(pid: int) -> bool:
+    import psutil
+
+    try:
+        return bool(psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+    except psutil.Error:
+        return False
 
 
 class SandboxedProcess:
-    def __init__(self, pid: int, channel: socket.socket, end: Callable[[], Ending], memory: int) -> None:
+    def __init__(self, pid: int, channel: socket.socket, end: Callable[[bytes], Ending], memory: int) -> None:
         self._pid = pid
         self._channel = channel
         self._end = end
@@ -41,8 +54,8 @@ class SandboxedProcess:
         """Start a new allowance, which the following requests share. The extra is for work, not for sleep."""
         self._usual, self._allowed = cpu_seconds, cpu_seconds + extra_seconds
         self._cpu_before = self._cpu_seen = self.cpu_seconds()
-        self._started = self._last_poll = time.monotonic()
-        self._asleep = 0.0
+        self._last_poll = time.monotonic()
+        self._waited = self._asleep = self._stopped = 0.0
 
     def ask(self, request: object) -> dict[str, Any]:
         self._last_poll = max(
@@ -58,9 +71,9 @@ class SandboxedProcess:
                 raise self._died() from None
         return self._receive()
 
-    def close(self) -> Ending:
+    def close(self, request: bytes = KILL) -> Ending:
         if self._ending is None:
-            self._ending = self._end()
+            self._ending = self._end(request)
             self._channel.close()
         return self._ending
 
@@ -99,7 +112,7 @@ class SandboxedProcess:
             if ready:
                 return
 
-    def _breach(self) -> Stopped | None:
+    def _breach(self) -> Stopped | SandboxError | None:
         """Time spent waiting for a core counts for nothing, so a busy machine changes no verdict."""
         import psutil  # most answers end before the first look
 
@@ -109,13 +122,21 @@ class SandboxedProcess:
             status, threads, resident = process.status(), process.num_threads(), process.memory_info().rss
         except psutil.Error:
             return None
+        # After a longer gap, it was the host that stood still, as it does between Ctrl-Z and `fg`.
+        elapsed = min(now - self._last_poll, _LONGEST_LOOK_SECONDS)
+        if status == psutil.STATUS_STOPPED:
+            self._stopped += elapsed
+        else:
+            self._waited += elapsed
         if cpu == self._cpu_seen and status == psutil.STATUS_SLEEPING:
-            self._asleep += now - self._last_poll
+            self._asleep += elapsed
         self._cpu_seen, self._last_poll = cpu, now
+        if self._stopped > STOPPED_SECONDS:
+            return SandboxError("something outside crossvet stopped a sandboxed process")
         # RLIMIT_CPU would do this, but it fires up to a quarter early.
         if (used := cpu - self._cpu_before) > self._allowed:
             return Stopped("timeout", f"over {self._allowed:g} s of CPU time")
-        if self._asleep > 2 * self._usual or now - self._started > _WALL_FACTOR * max(self._usual, used, 1):
+        if self._asleep > 2 * self._usual or self._waited > _WALL_FACTOR * max(self._usual, used, 1):
             return Stopped("timeout", "waited too long")
         if resident > self._memory:
             return Stopped("memory", f"over {self._memory >> 20} MiB of memory")
@@ -131,16 +152,18 @@ class SandboxedProcess:
 
             return float(sum(psutil.Process(self._pid).cpu_times()[:2]))
         except Exception as error:
-            raise SandboxError("the sandbox's fork server has gone") from error
+            raise SandboxError("the fork server has gone") from error
 
-    def _died(self) -> Stopped:
-        ending = self.close()()
-        status = ending["status"]
+    def _died(self) -> Stopped | SandboxError:
+        _, status, peak_bytes = self.close(INQUIRE)()
+        if -status in OUTSIDE_SIGNALS:
+            name = signal.Signals(-status).name
+            return SandboxError(f"something outside crossvet killed a sandboxed process with {name}")
         if status == -signal.SIGPROF:
             return Stopped("timeout", "one call took too much CPU time")
         # Node crashes when it cannot allocate, where Python raises an error.
-        if -status in _CRASH_SIGNALS and ending["peak_bytes"] > self._memory / 4:
+        if -status in _CRASH_SIGNALS and peak_bytes > self._memory / 4:
             return Stopped("memory", f"over {self._memory >> 20} MiB of memory")
         return Stopped(
-            "exception", "the process crashed" if -status in _CRASH_SIGNALS[:-1] else "the process exited"
+            "exception", "the process crashed" if -status in _CRASH_SIGNALS else "the process exited"
         )

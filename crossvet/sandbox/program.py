@@ -35,7 +35,7 @@ class Program:
 
 
 class SandboxError(Exception):
-    """The sandbox or its interpreter did not start. It says nothing about the code that was to run."""
+    """The sandbox did not start, or something else ended it. It says nothing about the code in it."""
 
 
 class Stopped(Exception):

@@ -7,6 +7,9 @@ const CHANNEL = 3;
 const MOST_ITEMS = 4e6;
 const buffer = Buffer.allocUnsafe(1 << 16);
 
+// Node's own handlers would outlive these signals, or start a debugger. Removing a listener restores the default.
+for (const name of ["SIGINT", "SIGTERM", "SIGUSR1"]) process.on(name, () => {}).removeAllListeners(name);
+
 // Sends a reply, and waits for the next request.
 function exchange(reply) {
   const bytes = Buffer.from(stringify(reply) + "\n");
