@@ -1,7 +1,8 @@
 """The sandboxed processes that grading talks to: an answer's, and the one that runs a suite's tests."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from crossvet.errors import InputError
@@ -19,7 +20,7 @@ _RUNNERS_CAUSES: tuple[Cause, ...] = (
     "denied",
     "exception",
 )
-_TESTER_SECONDS = 60
+_TESTER_SECONDS, _REHEARSAL_SECONDS = 60, 1
 
 
 class CodeFailed(Exception):
@@ -78,11 +79,32 @@ class SandboxedFunction:
             self.close()
             raise CodeFailed(stopped.why, str(stopped)) from stopped
         if "cause" in reply:
-            cause: Cause = reply["cause"] if reply["cause"] in _RUNNERS_CAUSES else "exception"
-            if cause in ("memory", "syntax_error"):
-                self.close()
-            raise CodeFailed(cause, str(reply.get("detail")))
+            raise self._failure(reply)
         return reply
+
+    def results(self, calls: Sequence[str]) -> Iterator[list[Any]]:
+        """The encoded results of these requests, which are JSON texts, as many at a time as are ready.
+
+        The process runs ahead of the caller. So take them all or close it, before asking it anything else.
+        """
+        try:
+            for replies in self.compile().ask_each(calls):
+                returned = takewhile(lambda reply: "value" in reply and "cause" not in reply, replies)
+                if values := [reply["value"] for reply in returned]:
+                    yield values
+                if len(values) < len(replies):
+                    raise self._failure(replies[len(values)])
+        except Stopped as stopped:
+            self.close()
+            raise CodeFailed(stopped.why, str(stopped)) from stopped
+
+    def _failure(self, reply: dict[str, Any]) -> CodeFailed:
+        if "cause" not in reply:
+            return forged()
+        cause: Cause = reply["cause"] if reply["cause"] in _RUNNERS_CAUSES else "exception"
+        if cause in ("memory", "syntax_error"):
+            self.close()
+        return CodeFailed(cause, str(reply.get("detail")))
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -102,7 +124,7 @@ class Testers(threading.local):
             self._processes[language.name] = self._sandbox.start(language.tester())
         process = self._processes.pop(language.name)  # it is kept only if it answers
         if "function" in request:
-            process.allow(_TESTER_SECONDS)
+            process.allow(_REHEARSAL_SECONDS if "rehearse" in request else _TESTER_SECONDS)
         try:
             reply = process.ask(request)
         except Stopped as stopped:

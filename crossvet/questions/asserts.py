@@ -1,9 +1,12 @@
 """A task whose tests are `assert` statements. They run in one sandbox, and the answer in another."""
 
+import json
 import re
+from functools import partial
+from typing import Any
 
 from crossvet.extensions import LANGUAGES
-from crossvet.languages.calling import CodeFailed, SandboxedFunction, forged
+from crossvet.languages.calling import CodeFailed, SandboxedFunction, Testers
 from crossvet.questions.question import Grader
 from crossvet.questions.task import Task
 from crossvet.sandbox.program import SandboxError
@@ -21,21 +24,41 @@ class Asserts(Task):
 
     def test(self, function: SandboxedFunction, grader: Grader) -> None:
         """Only arguments and results pass between the two."""
-        language, testers = LANGUAGES[self.language], grader.testers
+        foreseen = grader.once(self, "calls", partial(self._rehearse, grader.testers))
+        verdict = self._run(function, grader.testers, foreseen.copy())
+        if "unforeseen" in verdict:
+            function.close()  # it has had calls that the tests do not make, and may remember them
+            foreseen.clear()  # which spares the other answers a second start
+            verdict = self._run(function, grader.testers, [])
+        if "failed" in verdict:
+            raise CodeFailed("wrong_result", verdict["failed"])
+
+    @property
+    def _request(self) -> dict[str, Any]:
+        return {"tests": self.tests, "helpers": self.helpers, "function": self.signature.name}
+
+    def _rehearse(self, testers: Testers) -> list[str]:
+        """The calls that the tests seem to make whatever the results. An answer is sent them all at once."""
+        try:
+            return list(testers.ask(LANGUAGES[self.language], {**self._request, "rehearse": True})["calls"])
+        except CodeFailed:  # it met a limit, which is no answer's fault
+            return []
+
+    def _run(self, function: SandboxedFunction, testers: Testers, foreseen: list[str]) -> dict[str, Any]:
+        """The tester's last reply. It takes a result only for the very call that the tests make."""
+        language = LANGUAGES[self.language]
         function.allow()
-        step = testers.ask(
-            language, {"tests": self.tests, "helpers": self.helpers, "function": self.signature.name}
-        )
+        ahead = function.results(foreseen)
+        step = testers.ask(language, {**self._request, "foreseen": foreseen})
         while "arguments" in step:
             try:
-                if "value" not in (reply := function.ask(step)):
-                    raise forged()
+                values = next(ahead, None) or next(function.results([json.dumps(step)]))
             except CodeFailed:
-                testers.ask(language, {"abort": True})
+                if "arguments" in testers.ask(language, {"abort": True}):  # the tests caught it, and went on
+                    testers.reset(language)
                 raise
             except SandboxError:
                 testers.reset(language)
                 raise
-            step = testers.ask(language, {"value": reply["value"]})
-        if "failed" in step:
-            raise CodeFailed("wrong_result", step["failed"])
+            step = testers.ask(language, {"values": values})
+        return step

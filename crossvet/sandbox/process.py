@@ -6,7 +6,8 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from crossvet.sandbox.control import INQUIRE, KILL, OUTSIDE_SIGNALS, Report
@@ -16,7 +17,7 @@ Ending = Callable[[], Report]
 
 STOPPED_SECONDS = 1.0
 """A process that is stopped for less may be part of a job that is being resumed."""
-_POLL_MILLISECONDS = 20
+_POLL_SECONDS = 0.02
 _LONGEST_LOOK_SECONDS = 0.1
 _START_SECONDS = 10.0
 _WALL_FACTOR = 20
@@ -32,6 +33,13 @@ def is_stopped(pid: int) -> bool:
         return False
 
 
+def _parsed(line: bytearray) -> Any:
+    try:
+        return json.loads(line.decode())
+    except (ValueError, RecursionError):
+        return None
+
+
 class SandboxedProcess:
     def __init__(self, pid: int, channel: socket.socket, end: Callable[[bytes], Ending], memory: int) -> None:
         self._pid = pid
@@ -43,7 +51,7 @@ class SandboxedProcess:
         channel.setblocking(False)
         self.allow(_START_SECONDS)
         try:
-            greeting = self._receive()
+            greeting = next(self._replies(b"", 1))[0]
         except Stopped as error:
             raise SandboxError(f"the interpreter did not start in the sandbox: {error}") from error
         if greeting:
@@ -58,18 +66,14 @@ class SandboxedProcess:
         self._waited = self._asleep = self._stopped = 0.0
 
     def ask(self, request: object) -> dict[str, Any]:
-        self._last_poll = max(
-            self._last_poll, time.monotonic() - _POLL_MILLISECONDS / 1000
-        )  # idle is not asleep
-        unsent = memoryview(json.dumps(request).encode() + b"\n")
-        while unsent:
-            try:
-                unsent = unsent[self._channel.send(unsent) :]
-            except BlockingIOError:
-                self._wait_until(select.POLLOUT)
-            except ConnectionError:
-                raise self._died() from None
-        return self._receive()
+        return next(self.ask_each([json.dumps(request)]))[0]
+
+    def ask_each(self, requests: Sequence[str]) -> Iterator[list[dict[str, Any]]]:
+        """Sends all these JSON texts, and gives the replies in order, as many at a time as have come.
+
+        A failure is raised only after the replies before it have been taken.
+        """
+        return self._replies("\n".join([*requests, ""]).encode(), len(requests))
 
     def close(self, request: bytes = KILL) -> Ending:
         if self._ending is None:
@@ -77,40 +81,55 @@ class SandboxedProcess:
             self._channel.close()
         return self._ending
 
-    def _receive(self) -> dict[str, Any]:
-        line = bytearray()
-        while not line.endswith(b"\n"):
-            self._wait_until(select.POLLIN)
-            try:
-                chunk = self._channel.recv(1 << 16)
-            except ConnectionError:
-                chunk = b""
-            if not chunk:
-                raise self._died()
-            line += chunk
-            if len(line) > REPLY_BYTES:
+    def _replies(self, requests: bytes, due: int) -> Iterator[list[dict[str, Any]]]:
+        self._unsent, received = memoryview(requests), bytearray()
+        while due:
+            lines, failure = self._read_lines(received)
+            replies = list(takewhile(lambda reply: isinstance(reply, dict), map(_parsed, lines)))
+            if len(replies) < len(lines) or len(lines) + bool(received) > due:
+                failure = failure or Stopped("exception", "the code wrote to the sandbox's channel")
+            if failure:
                 self.close()
-                raise Stopped("memory", f"the result is larger than {REPLY_BYTES >> 20} MiB")
-        try:
-            reply = json.loads(line)
-        except (ValueError, RecursionError):
-            reply = None
-        if not isinstance(reply, dict):
-            self.close()
-            raise Stopped("exception", "the code wrote to the sandbox's channel")
-        return reply
+                del replies[due - 1 :]  # the last would make all seem well
+            if replies:
+                due -= len(replies)
+                yield replies
+            if failure:
+                raise failure
 
-    def _wait_until(self, event: int) -> None:
-        self._poller.register(self._channel, event)
+    def _read_lines(self, received: bytearray) -> tuple[list[bytearray], Exception | None]:
+        """Waits for whole lines, or for a limit. What has come of the next line is left in `received`."""
+        self._last_poll = max(self._last_poll, time.monotonic() - _POLL_SECONDS)  # idle is not asleep
         while True:
-            ready = self._poller.poll(_POLL_MILLISECONDS)
-            if (time.monotonic() - self._last_poll) * 1000 >= _POLL_MILLISECONDS and (
-                breach := self._breach()
-            ):
-                self.close()
-                raise breach
-            if ready:
-                return
+            chunk = self._transfer()
+            received += chunk
+            breach = self._breach() if time.monotonic() - self._last_poll >= _POLL_SECONDS else None
+            if len(received) > REPLY_BYTES:
+                return [], Stopped("memory", f"the result is larger than {REPLY_BYTES >> 20} MiB")
+            if breach or b"\n" in chunk:
+                *lines, received[:] = received.split(b"\n")
+                return lines, breach
+
+    def _transfer(self) -> bytes:
+        """Sends what there is room for, and gives what arrives within a moment."""
+        if self._unsent:
+            try:
+                self._unsent = self._unsent[self._channel.send(self._unsent) :]
+            except BlockingIOError:
+                pass
+            except ConnectionError:
+                self._unsent = memoryview(b"")  # its last replies can still be read
+        self._poller.register(self._channel, select.POLLIN | (select.POLLOUT if self._unsent else 0))
+        self._poller.poll(1000 * _POLL_SECONDS)
+        try:
+            chunk = self._channel.recv(1 << 16)
+        except BlockingIOError:
+            return b""
+        except ConnectionError:
+            chunk = b""
+        if not chunk:
+            raise self._died()
+        return chunk
 
     def _breach(self) -> Stopped | SandboxError | None:
         """Time spent waiting for a core counts for nothing, so a busy machine changes no verdict."""

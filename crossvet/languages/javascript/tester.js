@@ -11,8 +11,9 @@ function runTests({ tests, helpers, function: name }) {
     calls++;
     const reply = exchange({ arguments: encode(given) });
     if (reply.abort) throw new Aborted();
-    last = `${name}(${stringify(encode(given)).slice(1, -1).slice(0, 150)}) gave ${stringify(reply.value)?.slice(0, 150)}`;
-    return decode(reply.value);
+    const [value] = reply.values;
+    last = `${name}(${stringify(encode(given)).slice(1, -1).slice(0, 150)}) gave ${stringify(value)?.slice(0, 150)}`;
+    return decode(value);
   }
   // The real console.assert only prints, so wrong answers would pass.
   function assert(holds) {
@@ -33,4 +34,8 @@ function runTests({ tests, helpers, function: name }) {
   }
 }
 
-for (let reply = {}; ; ) reply = runTests(exchange(reply));
+for (let reply = {}; ; ) {
+  const request = exchange(reply);
+  // It foresees no calls, since starting Node for an answer costs far more than they do.
+  reply = request.rehearse ? { calls: [] } : runTests(request);
+}

@@ -1,14 +1,21 @@
 """Runs a suite's tests, for one answer after another, in a sandbox where no answer's code comes.
 
-A request holds `tests`, `helpers` and `function`. Each call of that function then goes to the host as
-`arguments`, and `value` or `abort` comes back. Or it holds `reference` and `cases`, whose results are judged.
-The last reply is empty if all is well, and otherwise holds `failed`.
+A request holds `tests`, `helpers`, `function` and `foreseen`. A call of that function then goes to the host
+as `arguments`, and `abort` or `values` comes back: its result, and perhaps those of the next foreseen calls.
+Or it holds `reference` and `cases`, whose results are judged. The last reply is empty if all is well, and
+otherwise holds `failed`, or `unforeseen` if the tests made some other call than the one foreseen.
+
+With `rehearse` in place of `foreseen`, the reply holds the `calls` to foresee, as JSON texts.
 """
 
 import json
 import random
+import re
 import reprlib
 import traceback
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType
 from typing import Any
@@ -19,8 +26,15 @@ from crossvet.languages.values import decode, encode
 
 __all__ = ["preload", "serve"]
 
+_ASSERT = re.compile(r"^([ \t]*)assert\b", re.MULTILINE)
+_REHEARSED_BYTES = 128 << 10
+
 
 class _Aborted(BaseException):
+    pass
+
+
+class _NoResult(BaseException):
     pass
 
 
@@ -35,33 +49,83 @@ def serve(descriptor: int) -> None:
     while True:
         request = channel.exchange(reply)
         try:
-            failure = _run_tests(request, channel) if "tests" in request else _judge(request)
-        except _Aborted:
-            reply = {}
+            if "rehearse" in request:
+                reply = {"calls": _rehearse(request)}
+            elif "tests" in request:
+                proxy = _Proxy(channel, request["foreseen"])
+                failure = _run_tests(request, proxy)
+                reply = {"unforeseen": True} if proxy.has_strayed else _verdict(failure)
+            else:
+                reply = _verdict(_judge(request))
         except Exception as error:  # the suite's own code is at fault
             reply = {"broken": describe(error)}
-        else:
-            reply = {"failed": failure} if failure else {}
 
 
-def _run_tests(request: dict[str, Any], channel: Channel) -> str | None:
-    called = False
+def _verdict(failure: str | None) -> dict[str, Any]:
+    return {"failed": failure} if failure else {}
 
-    def proxy(*arguments: object) -> Any:
-        nonlocal called
-        called = True
-        reply = channel.exchange({"arguments": encode(list(arguments))})
-        if "abort" in reply:
+
+class _Proxy:
+    """Stands in the tests for the answer's function."""
+
+    def __init__(self, channel: Channel, foreseen: list[str]) -> None:
+        self._channel, self._foreseen = channel, deque(foreseen)
+        self._results: deque[Any] = deque()
+        self.was_called = self.has_strayed = False
+
+    def call(self, *arguments: object) -> Any:
+        self.was_called = True
+        call = _call_of(arguments)
+        # As text, since 1, 1.0 and True are equal. It is remembered, since tests may catch anything.
+        if self.has_strayed or (self._foreseen and self._foreseen.popleft() != json.dumps(call)):
+            self.has_strayed = True
             raise _Aborted
-        return decode(reply["value"])
+        if not self._results:
+            if "abort" in (reply := self._channel.exchange(call)):
+                raise _Aborted
+            self._results += reply["values"]
+        return decode(self._results.popleft())
 
+
+def _call_of(arguments: tuple[object, ...]) -> dict[str, Any]:
+    return {"arguments": encode(list(arguments))}
+
+
+def _names_for_tests(request: dict[str, Any], function: Callable[..., object]) -> dict[str, Any]:
     names = load(_compiled(request["helpers"], "helpers.py"))
-    names[request["function"]] = proxy
+    names[request["function"]] = function
     random.seed(0)  # some tests draw their inputs
+    return names
+
+
+def _rehearse(request: dict[str, Any]) -> list[str]:
+    """Runs the tests with no answer. No result is needed: a call ends its `assert`, or the rehearsal."""
+    calls: list[str] = []
+    room = _REHEARSED_BYTES
+
+    def record(*arguments: object) -> None:
+        nonlocal room
+        call = json.dumps(_call_of(arguments))
+        if (room := room - len(call)) < 0:
+            raise _Aborted
+        calls.append(call)
+        raise _NoResult
+
+    with suppress(BaseException):  # a fault of the tests will show when they are run
+        names = _names_for_tests(request, record)
+        names["_rehearsing"] = suppress(_NoResult)
+        exec(_ASSERT.sub(r"\1with _rehearsing:", request["tests"]), names)
+    return calls
+
+
+def _run_tests(request: dict[str, Any], proxy: _Proxy) -> str | None:
+    names = _names_for_tests(request, proxy.call)
     try:
         exec(_compiled(request["tests"], "tests.py"), names)
+    except _Aborted:
+        pass
     except Exception as error:
-        if not called:
+        if not proxy.was_called:
             raise
         frames = traceback.walk_tb(error.__traceback__)
         line = [number for frame, number in frames if frame.f_code.co_filename == "tests.py"][-1]
