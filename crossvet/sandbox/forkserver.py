@@ -22,7 +22,7 @@ _OPEN_FILES = 64
 
 
 def _walls(tier: str, readable: list[str], may_execute: bool) -> list[Callable[[], object]]:
-    """What each child does to shut itself in. Under bubblewrap, this process already lacks the files."""
+    """What each child does to shut itself in. What it can inherit is done here, once."""
     if tier == "none":
         return []
     if tier == "seatbelt":
@@ -31,9 +31,15 @@ def _walls(tier: str, readable: list[str], may_execute: bool) -> list[Callable[[
         return [seatbelt.Profile(readable, may_execute).enter]
     from crossvet.sandbox import landlock, linux, seccomp
 
-    files = [landlock.Ruleset(readable, may_execute).enter] if tier == "landlock" else []
-    linux.drop_privileges()  # here, once: the children inherit it
-    return [linux.die_with_parent, *files, seccomp.Filter(may_execute).enter]
+    linux.drop_privileges()
+    walls: list[Callable[[], object]] = [linux.die_with_parent, seccomp.Filter(may_execute).enter]
+    if tier == "bubblewrap":  # this process already lacks the files
+        return walls
+    landlock.enter(readable, may_execute)
+    # A child shares these rules, so Landlock would let it follow this process's links in /proc.
+    # The child itself must show there, since the host watches it.
+    linux.hide_in_proc()
+    return [linux.show_in_proc, *walls]
 
 
 class _Confinement:
@@ -47,16 +53,16 @@ class _Confinement:
             self._serve = runner.serve
         may_execute = self._serve is None
         self._walls = _walls(program["tier"], program["readable"], may_execute)
-        self._limits = {
+        limits = {
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_FSIZE: 0,
             resource.RLIMIT_NOFILE: _OPEN_FILES,
         }
         if sys.platform == "linux":  # macOS refuses these, and there the host's watch has to do
             # Node reserves far more address space than it uses, and does not start under RLIMIT_AS.
-            self._limits[resource.RLIMIT_DATA if may_execute else resource.RLIMIT_AS] = program[
-                "memory_bytes"
-            ]
+            limits[resource.RLIMIT_DATA if may_execute else resource.RLIMIT_AS] = program["memory_bytes"]
+        for limit, value in limits.items():
+            resource.setrlimit(limit, (value, value))
 
     def run(self, channel: int) -> NoReturn:
         try:
@@ -72,17 +78,13 @@ class _Confinement:
             os._exit(0)
 
     def _enter(self, channel: int) -> None:
-        nowhere = os.open(os.devnull, os.O_RDWR)
+        os.dup2(channel, CHANNEL)
+        nowhere = os.open(os.devnull, os.O_RDWR)  # its own, or the next child would find its flags
         for stream in range(3):
             os.dup2(nowhere, stream)
-        try:
-            for limit, value in self._limits.items():
-                resource.setrlimit(limit, (value, value))
-            for raise_wall in self._walls:
-                raise_wall()
-        finally:
-            os.dup2(channel, CHANNEL)
         os.closerange(CHANNEL + 1, _OPEN_FILES)
+        for raise_wall in self._walls:
+            raise_wall()
 
 
 def _end(child: int, may_be_dying: bool) -> tuple[int, int]:
@@ -92,15 +94,14 @@ def _end(child: int, may_be_dying: bool) -> tuple[int, int]:
         os.kill(child, signal.SIGSTOP)
         _, status, usage = os.wait4(child, os.WUNTRACED)
         if not os.WIFSTOPPED(status):
-            return os.waitstatus_to_exitcode(status), usage.ru_maxrss * (
-                1 if sys.platform == "darwin" else 1024
-            )
+            peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            return os.waitstatus_to_exitcode(status), peak_bytes
     os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
     return 0, 0
 
 
-def serve() -> None:
+def serve() -> NoReturn:
     """Requests come on standard input, which is a socket. When the host goes, so does this process."""
     # Or a child would take Ctrl-C's signal for its code's exception, and ignore what the host ignores.
     for number in OUTSIDE_SIGNALS - {signal.SIGKILL}:
@@ -109,7 +110,7 @@ def serve() -> None:
     control = socket.socket(fileno=0)
     try:
         sandbox = _Confinement(json.loads(control.makefile("rb").readline()))
-    except OSError as error:
+    except (OSError, ValueError) as error:
         sys.exit(str(error))
     control.sendall(REPORT.pack(os.getpid(), 0, 0))
     gc.freeze()  # or each child's first collection would copy every page
@@ -118,7 +119,7 @@ def serve() -> None:
         while True:
             request, descriptors, _, _ = socket.recv_fds(control, 1, 1)
             if not request:
-                return
+                break
             last, child = child, 0
             ending = _end(last, request == INQUIRE) if last else (0, 0)
             if (child := os.fork()) == 0:
@@ -128,3 +129,4 @@ def serve() -> None:
     finally:
         if child:
             _end(child, may_be_dying=False)
+    os._exit(0)  # the host would wait while Python tidied up

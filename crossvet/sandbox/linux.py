@@ -10,6 +10,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _libc.syscall.restype = ctypes.c_long
 
 _PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
 _CAP_DAC_READ_SEARCH = 1 << 2
@@ -34,6 +35,8 @@ def call(function: str, *arguments: object) -> int:
 
 
 die_with_parent = prepared("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+hide_in_proc = prepared("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
+show_in_proc = prepared("prctl", _PR_SET_DUMPABLE, 1, 0, 0, 0)
 
 
 def drop_privileges() -> None:

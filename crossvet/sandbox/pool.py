@@ -57,7 +57,7 @@ class _ForkServer:
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                env=_ENVIRONMENT | loader,
+                env={**_ENVIRONMENT, **loader, "LD_BIND_NOW": "1"},  # or each child would look up symbols
                 cwd="/",
                 start_new_session=True,  # no terminal, and Ctrl-C reaches the host alone
             )

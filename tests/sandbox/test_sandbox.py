@@ -45,6 +45,8 @@ def function(language, body):
         ("python", "import os; os.chmod({file!r}, 0)"),
         ("python", "import os; os.listdir(os.path.dirname({file!r}))"),
         ("python", "open('/proc/{pid}/environ').read()"),
+        ("python", "import os; os.open(f'/proc/{{os.getppid()}}/fd/2', os.O_RDONLY)"),
+        ("python", "import os; os.readlink(f'/proc/{{os.getppid()}}/exe')"),
         ("python", "import socket; socket.create_connection(('127.0.0.1', {port}))"),
         ("python", "open({suite!r}).read()"),
         ("python", "import os; os.fork()"),
@@ -178,8 +180,8 @@ def test_each_check_runs_the_code_afresh(grade, language, answer):
 def test_answers_do_not_affect_one_another(grade):
     rows = grade(
         "python",
-        function("python", "import math; math.floor = None"),
-        function("python", "import math; math.floor(1)"),
+        function("python", "import math, os; math.floor = None; os.set_blocking(1, False)"),
+        function("python", "import math, os; math.floor(1); assert os.get_blocking(1)"),
     )
     assert [row["status"] for row in rows] == ["PASS", "PASS"]
 

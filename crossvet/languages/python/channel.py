@@ -11,6 +11,9 @@ from types import CodeType, ModuleType
 from typing import Any
 
 _OFTEN_IMPORTED = ("collections", "functools", "itertools", "math", "re", "string", "typing")
+_CHUNK_BYTES = 1 << 16
+# Bound now, since an answer may change these modules.
+_dumps, _loads, _read, _write = json.JSONEncoder().encode, json.JSONDecoder().raw_decode, os.read, os.write
 
 
 class _NamedPackages:
@@ -36,15 +39,22 @@ def preload(*package_folders: str) -> None:
 class Channel:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._requests = open(descriptor, "rb")  # noqa: SIM115
-        self._dumps, self._loads, self._write = json.dumps, json.loads, os.write
+        self._requests: list[bytes] = []
+        """Those that have come and wait their turn, the next one last."""
 
     def exchange(self, reply: object) -> Any:
         """Send a reply, and wait for the next request."""
-        unsent = memoryview(self._dumps(reply).encode() + b"\n")
+        unsent = memoryview(_dumps(reply).encode() + b"\n")
         while unsent:
-            unsent = unsent[self._write(self._descriptor, unsent) :]
-        return self._loads(self._requests.readline())
+            unsent = unsent[_write(self._descriptor, unsent) :]
+        if not self._requests:
+            chunks = [_read(self._descriptor, _CHUNK_BYTES)]
+            while not chunks[-1].endswith(b"\n"):
+                if not chunks[-1]:
+                    raise EOFError
+                chunks.append(_read(self._descriptor, _CHUNK_BYTES))
+            self._requests = b"".join(chunks).splitlines()[::-1]
+        return _loads(self._requests.pop().decode())[0]
 
 
 def load(code: CodeType | str) -> dict[str, Any]:

@@ -12,8 +12,10 @@ Any of them may get `cause` and `detail` instead.
 
 import json
 import marshal
+import socket
 from _blake2 import blake2b
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from signal import ITIMER_PROF, setitimer
 from types import CodeType
@@ -25,6 +27,10 @@ from crossvet.languages.values import decode, encode
 
 _HELD_BYTES = 2 << 20
 _SLICE = 4096
+_WARM_UPS = 10
+_WARM_UP = rb"""{"code": "from typing import List\ndef f(x: List[int]): return x", "function": "f"}
+{"arguments": [[1, 0.5, "a", {"dict": []}, {"tuple": []}]]}
+"""
 
 
 class _WrongArguments(TypeError):
@@ -91,9 +97,12 @@ class _Answer:
 def preload(*package_folders: str) -> None:
     python_channel.preload(*package_folders)
     # What Python sets up on first use is then done once, and not in each child.
-    rehearsal = _Answer(compile("def f(x): return x", "answer.py", "exec"), "f")
-    for _ in range(20):
-        json.dumps(rehearsal.handle(json.loads('{"fresh": true, "arguments": [[1, "a", {"dict": []}]]}')))
+    for _ in range(_WARM_UPS):
+        ours, theirs = socket.socketpair()
+        with ours, theirs, suppress(EOFError):
+            ours.sendall(_WARM_UP)
+            ours.shutdown(socket.SHUT_WR)
+            serve(theirs.fileno())
 
 
 def serve(descriptor: int) -> None:
