@@ -67,7 +67,7 @@ def functions_of(node: Node) -> Iterator[tuple[str, Node]]:
     elif node.type in (*DECLARATIONS, "expression_statement"):
         for binding in node.named_children:
             fields = ("name", "value") if binding.type == "variable_declarator" else ("left", "right")
-            name, value = (field(binding, field) for field in fields)
+            name, value = (field(binding, each) for each in fields)
             if name.type == "identifier" and (function := _function_in(value)):
                 yield text_of(name), function
 
