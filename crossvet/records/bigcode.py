@@ -37,11 +37,14 @@ def with_tasks(
         tasks[number + offset].prompt in lists[number][0] for number, offset in offsets.items()
     )
 
-    offset = 0
+    # Whether the lists after the last known one are for the next tasks.
+    goes_on, offset = len(lists) == len(tasks) or not repeats_prompts, 0
     for number, programs in enumerate(lists):
         offset = offsets.get(number, offset)
-        following = next((offsets[each] for each in range(number, len(lists)) if each in offsets), offset)
-        fits_in_order = not repeats_prompts and following == offset and number + offset < len(tasks)
+        following = next((offsets[each] for each in range(number, len(lists)) if each in offsets), None)
+        fits_in_order = following == offset or (
+            following is None and goes_on and number + offset < len(tasks)
+        )
         if number in offsets or fits_in_order:
             yield from (
                 (f"{path}, list {number + 1}", tasks[number + offset].name, each) for each in programs

@@ -101,6 +101,10 @@ def test_a_list_without_its_function_fails_its_task(program):
     assert [row["status"] for row in grade(json.dumps(lists))] == ["PASS", "FAIL", "PASS"]
 
 
+def test_so_does_the_last_list_of_a_whole_file():
+    assert outcomes(grade(json.dumps([*PROGRAMS, ["I cannot."]]))) == [*EXPECTED, ("Own/2", 0, "FAIL")]
+
+
 def test_grades_of_samples_remember_their_suite_and_never_share_a_name(cli):
     grade(FILES["bigcode"])
     assert outcomes(read(crossvet.evaluate("eval_answers.ndjson"))) == EXPECTED
