@@ -112,7 +112,7 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Run the answers' code in the sandbox, and count the checks that pass."""
-    from crossvet.records.naming import eval_name
+    from crossvet.records.naming import eval_path
     from crossvet.stages.evaluate.evaluate import evaluate
 
     matched = sorted(glob.glob(pattern, recursive=True)) if pattern else []  # noqa: PTH207 (may be absolute)
@@ -127,9 +127,7 @@ def evaluate(
         raise click.UsageError("--export takes the answers of one file. Grade the files one at a time.")
 
     file, folder = file_or_folder(output, len(sources))
-    if len({Path(folder or Path(each).parent, eval_name(Path(each), None)) for each in sources}) < len(
-        sources
-    ):
+    if len({eval_path(Path(each), None, folder) for each in sources}) < len(sources):
         raise click.UsageError(
             "The grades of two of these files would get one name. Grade them one at a time."
         )

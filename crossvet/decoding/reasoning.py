@@ -44,13 +44,12 @@ class Reasoning:
     def __init__(self, marks: Iterable[tuple[str, str]]) -> None:
         pairs = list(marks)
         self._openers = tuple(opener for opener, _ in pairs)
-        closers = [*(closer for _, closer in pairs), _BARE_FINAL]
-        mark = f"(?P<opens>{_any_of(self._openers)}|{_BARE_ANALYSIS})|(?P<closes>{_any_of(closers)})"
+        opens, closes = _any_of(self._openers), _any_of([*(closer for _, closer in pairs), _BARE_FINAL])
+        mark = f"(?P<opens>{opens}|{_BARE_ANALYSIS})|(?P<closes>{closes})"
         self._any_mark = re.compile(mark)
-        parts = {"OPENER": _any_of(self._openers), "CLOSER": _any_of(closers)}
-        code = re.sub("OPENER|CLOSER", lambda part: parts[part[0]], _CODE)
+        code = re.sub("OPENER|CLOSER", lambda part: opens if part[0] == "OPENER" else closes, _CODE)
         self._mark_outside_code = re.compile(f"{mark}|{code}", re.VERBOSE | re.MULTILINE)
-        self._any_closer = re.compile(_any_of(closers))
+        self._any_closer = re.compile(closes)
         self._closers = {
             opener: re.compile(_any_of([closer, _END] if closer == _FINAL_CHANNEL else [closer]))
             for opener, closer in pairs

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from crossvet.languages.excerpts import is_excerpt
+from crossvet.languages.extraction import has_finished_function
 from crossvet.languages.language import Language, Prose, Statement
 from crossvet.languages.markup import FENCE, plain_fences
 
@@ -47,10 +48,7 @@ def with_beginning(beginning: str, answer: str, language: Language, name: str, c
 
 
 def _declares(part: Statement | Prose, name: str) -> bool:
-    if isinstance(part, Prose):
-        return part.broken_function == name
-    functions = (function for each in (part, *part.methods) for function in each.functions)
-    return any(function.name == name and not function.is_stub for function in functions)
+    return part.broken_function == name if isinstance(part, Prose) else has_finished_function(part, name)
 
 
 def _joined(beginning: str, body: str, language: Language, name: str) -> str | None:

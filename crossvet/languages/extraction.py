@@ -59,8 +59,12 @@ def defines(code: str, language: Language, name: str | None) -> bool:
     parts = list(language.read(code.replace("\r\n", "\n")))
     if any(isinstance(part, Prose) and part.broken_function for part in parts):
         return False
-    statements = (each for part in parts if isinstance(part, Statement) for each in (part, *part.methods))
-    functions = [function for each in statements for function in each.functions]
+    return any(isinstance(part, Statement) and has_finished_function(part, name) for part in parts)
+
+
+def has_finished_function(statement: Statement, name: str | None) -> bool:
+    """A method counts, and a stub does not."""
+    functions = (function for each in (statement, *statement.methods) for function in each.functions)
     return any(name in (None, function.name) and not function.is_stub for function in functions)
 
 

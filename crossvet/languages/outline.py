@@ -35,7 +35,8 @@ class Outline:
             return statement.is_example or (not statement.functions and bool(statement.runs & callers))
 
         self.examples = [each for each in placed if each is not chosen and is_example(each.statement)]
-        self.usable = [each for each in placed if each is chosen or not is_example(each.statement)]
+        left_out = set(self.examples)
+        self.usable = [each for each in placed if each not in left_out]
         self.leading_to_function = reach(own, self.usable)
         self.first_example: dict[int, int] = {}
         """Its position, by stretch. One before the function is an example of something else."""

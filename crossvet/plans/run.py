@@ -93,9 +93,8 @@ def run(
             )
 
         saving = Saving(folder=folder, fresh=fresh, keep_finished=True)
-        command = "Without --fresh, the same command" if fresh else "The same command"
         with on_interrupt(
-            lambda: f"Every finished answer and graded file is safe in {folder}. {command} goes on."
+            lambda: f"Every finished answer and graded file is safe in {folder}. {saving.how_to_go_on}"
         ):
             outcomes = Execution(cells, backend, saving, stream, grade, observer).run()
 

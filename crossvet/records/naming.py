@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from crossvet.files import plain_name
+from crossvet.files import StrPath, plain_name
 from crossvet.records.rows import Row
 
 RESULTS = Path("results")
@@ -45,13 +45,15 @@ def interview_stem(source: Path, rows: Sequence[Row], templateout: str, params: 
     return _name("interview", suite, languages, template, templateout, params, model)
 
 
-def eval_name(source: Path, question: str | None) -> str:
+def eval_path(source: Path, question: str | None, folder: StrPath | None) -> Path:
+    """Without a folder, the grades go beside the answers."""
     stem = plain_name(source).stem
     if stem.startswith("eval_"):
         stem += "_regraded"  # the stored grades stay as they are
     if question:
         stem += f"_{_field(question)}"  # and so do those of the whole file
-    return f"eval_{stem.removeprefix('eval_').removeprefix('interview_')}.ndjson"
+    name = f"eval_{stem.removeprefix('eval_').removeprefix('interview_')}.ndjson"
+    return Path(folder or source.parent, name)
 
 
 def fields_in_name(path: Path) -> dict[str, str]:

@@ -67,8 +67,12 @@ def placed_objects(path: Path, kind: type[Row]) -> Iterator[tuple[str, dict[str,
         raise InputError(f"{path} is empty. Give a file that `crossvet {_MADE_BY[kind][1]}` wrote.")
 
 
+def placed_rows(path: Path, kind: type[RowType]) -> Iterator[tuple[str, RowType]]:
+    return ((place, row_of(fields, kind, place)) for place, fields in placed_objects(path, kind))
+
+
 def read_rows(path: Path, kind: type[RowType]) -> Iterator[RowType]:
-    return (row_of(fields, kind, place) for place, fields in placed_objects(path, kind))
+    return (row for _, row in placed_rows(path, kind))
 
 
 def row_line(row: Row) -> str:

@@ -42,8 +42,8 @@ def _placed_fields(
         start = [line[:200].strip() for line in islice(filter(str.strip, lines), 2)]
     if _LIST_OF_LISTS.match("".join(start)):
         yield from _bigcode(path, tasks(), leave_out)
-    elif start[:1] == ["{"] and '"eval"' in read_text(path):
-        yield from _evalplus(path, _document(path))
+    elif start[:1] == ["{"] and '"eval"' in (text := read_text(path)):
+        yield from _evalplus(path, _document(text, path))
     else:
         filters: list[str] = []
         for place, fields in placed_objects(path, AnswerRow):
@@ -55,15 +55,15 @@ def _placed_fields(
                 yield place, _codegeex(fields) if "generation" in fields else fields
 
 
-def _document(path: Path) -> Any:
-    return parse_json(read_text(path), path, half_characters=True)
+def _document(text: str, path: Path) -> Any:
+    return parse_json(text, path, half_characters=True)
 
 
 def _bigcode(
     path: Path, tasks: Sequence[KnownTask], leave_out: Callable[[str], None]
 ) -> Iterator[tuple[str, Fields]]:
     with validating(path):
-        lists = RootModel[list[list[str]]].model_validate(_document(path)).root
+        lists = RootModel[list[list[str]]].model_validate(_document(read_text(path), path)).root
     for place, task, program in with_tasks(path, lists, tasks, leave_out):
         yield place, {"task_id": task, "solution": program}
 

@@ -19,7 +19,7 @@ from crossvet.files import StrPath, digest, make_room_for, validating, write_lin
 from crossvet.observer import Observer, progress
 from crossvet.records.kinds import EXPORT, GRADES
 from crossvet.records.locks import locked
-from crossvet.records.naming import eval_name
+from crossvet.records.naming import eval_path
 from crossvet.records.ndjson import read_rows, write_rows
 from crossvet.records.rows import GradedRow, ReasoningMarks
 from crossvet.records.scores import ChoiceScores, Score
@@ -108,7 +108,7 @@ def evaluate(
     flags = [test, timeout, stopcomment, marks]
     fingerprint = digest([content, sorted(survey.suites), flags, grader_identity(), interpreters])
 
-    path = Path(output) if output else Path(folder or source.parent, eval_name(source, test))
+    path = Path(output) if output else eval_path(source, test, folder)
     if survey.leaves_rows_out and not fresh:
         _refuse_the_same(path, source)
     if export:
@@ -158,11 +158,8 @@ def _earlier_tally(
             count -= 1
             if row.grading is None or row.grading.fingerprint != fingerprint or row.grading.error:
                 return None
-            if row.grading.interpreter not in (
-                None,
-                interpreters.get(row.language),
-            ):  # a cluster's may differ
-                return None
+            if row.grading.interpreter not in (None, interpreters.get(row.language)):
+                return None  # a cluster's may differ
     except InputError:
         return None
     return None if count else tally

@@ -12,7 +12,7 @@ from crossvet.files import StrPath
 from crossvet.questions.question import Question
 from crossvet.records.bigcode import KnownTask
 from crossvet.records.naming import suite_in_name
-from crossvet.records.ndjson import placed_objects, row_of
+from crossvet.records.ndjson import placed_rows
 from crossvet.records.rows import PromptRow, Row
 from crossvet.suites.finding import check_options, load_suite
 from crossvet.suites.published import BY_TASK_ID, PUBLISHED, is_retired
@@ -102,5 +102,5 @@ class QuestionFinder:
 def check_gradable(prompts: Path) -> None:
     """Asked before hours go into the answers."""
     finder = QuestionFinder(prompts)
-    for place, fields in placed_objects(prompts, PromptRow):
-        finder.find(row_of(fields, PromptRow, place), place)
+    for place, row in placed_rows(prompts, PromptRow):
+        finder.find(row, place)

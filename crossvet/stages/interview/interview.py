@@ -34,6 +34,10 @@ class Saving:
     keep_finished: bool = False
     """A finished file in the folder is this run's too, if its fingerprint is."""
 
+    @property
+    def how_to_go_on(self) -> str:
+        return "Without --fresh, the same command goes on." if self.fresh else "The same command goes on."
+
 
 @dataclass(frozen=True)
 class Interviewed:
@@ -94,9 +98,8 @@ def run_job(job: Job, worker: ModelWorker, saving: Saving, stream: bool, observe
         count = len(journal) - len(errors)
         if not count or not journal.partial.exists():
             return "No new answer is saved. The same command starts again."
-        command = "Without --fresh, the same command" if saving.fresh else "The same command"
         answers = "1 answer is" if count == 1 else f"{count} answers are"
-        return f"{answers} safe in {journal.partial}. {command} goes on."
+        return f"{answers} safe in {journal.partial}. {saving.how_to_go_on}"
 
     with _journal(job, saving, SavedRows(job, identity).difference) as journal, on_interrupt(saved):
 

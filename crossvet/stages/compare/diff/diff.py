@@ -10,7 +10,7 @@ from crossvet.errors import InputError
 from crossvet.fidelity.replay import Replay
 from crossvet.files import StrPath
 from crossvet.observer import Observer
-from crossvet.records.ndjson import placed_objects, row_of, validated
+from crossvet.records.ndjson import placed_rows, validated
 from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.stages.compare.diff.changes import Change, changes, failed, widest_gap
 from crossvet.stages.compare.diff.conclusion import conclude
@@ -88,8 +88,7 @@ def diff(
 
 def _read(path: Path) -> tuple[list[AnswerRow], SettingsReader]:
     reader, rows = SettingsReader(path), []
-    for place, fields in placed_objects(path, AnswerRow):
-        row = row_of(fields, AnswerRow, place)
+    for place, row in placed_rows(path, AnswerRow):
         if {"status", "passed"} <= (row.model_extra or {}).keys():
             row = validated(row.to_json(), GradedRow, place)
         reader.add(row)
