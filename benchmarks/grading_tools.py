@@ -25,7 +25,7 @@ evaluate(sys.argv[1], [1], 2, 3.0, sys.argv[2])
 """
 _CROSSVET = """
 import atexit, resource, sys
-from crossvet.cli.main import main
+from crossvet.launch import main
 atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
 main()
 """

@@ -1,5 +1,7 @@
 """Starts the command in a process of its own. It imports little, so that it meets an early Ctrl-C too."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -21,6 +23,9 @@ def main(arguments: list[str] | None = None) -> None:
             os.write(2, _STOPPED.encode())
             os._exit(1)
 
+    # Start-up makes many objects and frees few, and the exit frees them all. Searching them is time lost.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     is_over = False
     try:
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it

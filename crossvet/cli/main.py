@@ -1,8 +1,5 @@
 """The `crossvet` command. Each subcommand imports its stage only when it runs, so `--help` is quick."""
 
-import atexit
-import gc
-
 import click
 
 from crossvet import __version__
@@ -29,6 +26,3 @@ def main() -> None:
 
     Exit status: 0 done, whatever the score; 1 failed or incomplete; 2 bad usage or input.
     """
-    # Start-up makes many objects and frees few, and the exit frees them all. Searching them is time lost.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
