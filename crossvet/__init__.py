@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crossvet.engine.protocol import Target
     from crossvet.errors import CrossvetError, InputError
     from crossvet.observer import Observer
+    from crossvet.plans.fidelity import fidelity
     from crossvet.plans.run import run
     from crossvet.stages.compare.compare import compare
     from crossvet.stages.compare.diff.diff import diff
@@ -24,13 +25,14 @@ if TYPE_CHECKING:
     from crossvet.stages.evaluate.evaluate import evaluate
     from crossvet.stages.interview.interview import interview
     from crossvet.stages.prepare.prepare import prepare
+    from crossvet.tools.audit import audit
     from crossvet.tools.check import check
     from crossvet.tools.probe import probe
 
 __version__ = "0.1.0"
 __all__ = [
-    "CrossvetError", "InputError", "Observer", "Params", "Target", "check", "compare", "diff", "evaluate",
-    "interview", "load_params", "prepare", "probe", "regressions", "render", "run",
+    "CrossvetError", "InputError", "Observer", "Params", "Target", "audit", "check", "compare", "diff",
+    "evaluate", "fidelity", "interview", "load_params", "prepare", "probe", "regressions", "render", "run",
 ]  # fmt: skip
 
 # Imported on first use: `--help` must be quick, and the sandbox imports this package without its
@@ -41,10 +43,12 @@ _MODULES = {
     "Observer": "observer",
     "Params": "decoding.params",
     "Target": "engine.protocol",
+    "audit": "tools.audit",
     "check": "tools.check",
     "compare": "stages.compare.compare",
     "diff": "stages.compare.diff.diff",
     "evaluate": "stages.evaluate.evaluate",
+    "fidelity": "plans.fidelity",
     "interview": "stages.interview.interview",
     "load_params": "decoding.params_file",
     "prepare": "stages.prepare.prepare",

@@ -13,7 +13,17 @@ from crossvet.decoding.params import Params
 from crossvet.engine.common import core_claims
 from crossvet.engine.findings import Finding
 from crossvet.engine.hub_engine import HubEngine
-from crossvet.engine.protocol import Completion, Engine, Loaded, Reply, Request, Runtime, Target
+from crossvet.engine.protocol import (
+    Completion,
+    Continuation,
+    Engine,
+    Loaded,
+    Prediction,
+    Reply,
+    Request,
+    Runtime,
+    Target,
+)
 from crossvet.engine.versions import VersionRange
 from crossvet.errors import InputError
 from crossvet.files import digest, read_lines
@@ -27,10 +37,10 @@ from crossvet.sandbox.program import Program, interpreter_files, library_folders
 from crossvet.suites.suite import Suite, SuiteLoader, SuiteSource
 
 __all__ = [
-    "AnswerRow", "CodeFailed", "Completion", "Engine", "Failure", "Finding", "Function", "FunctionQuestion",
-    "Grade", "Grader", "HubEngine", "InputError", "Language", "Ledger", "Loaded", "Message", "Params",
-    "Program", "Prose", "Question", "Reply", "Request", "Runtime", "SandboxedFunction", "Signature",
-    "Statement", "Suite", "SuiteLoader", "SuiteSource", "Support", "Syntax", "Target", "Trial",
-    "VersionRange", "approximated", "core_claims", "digest", "emulated", "interpreter_files",
-    "library_folders", "native", "prefill_of", "read_lines", "unsupported",
+    "AnswerRow", "CodeFailed", "Completion", "Continuation", "Engine", "Failure", "Finding", "Function",
+    "FunctionQuestion", "Grade", "Grader", "HubEngine", "InputError", "Language", "Ledger", "Loaded",
+    "Message", "Params", "Prediction", "Program", "Prose", "Question", "Reply", "Request", "Runtime",
+    "SandboxedFunction", "Signature", "Statement", "Suite", "SuiteLoader", "SuiteSource", "Support", "Syntax",
+    "Target", "Trial", "VersionRange", "approximated", "core_claims", "digest", "emulated",
+    "interpreter_files", "library_folders", "native", "prefill_of", "read_lines", "unsupported",
 ]  # fmt: skip

@@ -9,3 +9,4 @@ exclude:
   - {runtime: transformers, precision: int8}  # slow without a GPU
   - {runtime: ctranslate2, precision: bf16}   # needs a GPU
 baseline: {runtime: transformers, precision: fp32}
+fidelity: true  # tokens show differences that are too small for the scores

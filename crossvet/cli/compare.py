@@ -13,7 +13,7 @@ from crossvet.cli.console import ConsoleObserver, show
 if TYPE_CHECKING:
     from crossvet.stages.compare.compare import Comparison
 
-_BY_SUFFIX = {".txt": "table", ".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html"}
+BY_SUFFIX = {".txt": "table", ".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html"}
 
 
 def show_comparison(comparison: "Comparison", output_format: str) -> None:
@@ -65,7 +65,7 @@ gate_options = options(
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(list(_BY_SUFFIX.values())),
+    type=click.Choice(list(BY_SUFFIX.values())),
     help="[default: by the output's suffix, or table]",
 )
 def compare(
@@ -91,7 +91,7 @@ def compare(
     if output is None:
         show_comparison(comparison, output_format or "table")
     else:
-        output_format = output_format or _BY_SUFFIX.get(plain_name(output).suffix, "table")
+        output_format = output_format or BY_SUFFIX.get(plain_name(output).suffix, "table")
         write_lines(output, [render(comparison, output_format)], None if fresh else REPORT)
         tell(f"Saved the report to {output}")
     if not judge_comparison(comparison, fail_on_regression, max_drop):

@@ -6,12 +6,13 @@ from crossvet import __version__
 from crossvet.cli.base import Group, debug_option
 from crossvet.cli.compare import compare, diff
 from crossvet.cli.evaluate import evaluate
+from crossvet.cli.fidelity import audit, fidelity
 from crossvet.cli.interview import interview
 from crossvet.cli.prepare import prepare
 from crossvet.cli.run import run
 from crossvet.cli.tools import check, doctor, params, probe
 
-_COMMANDS = (run, prepare, interview, evaluate, compare, diff, params, probe, check, doctor)
+_COMMANDS = (run, prepare, interview, evaluate, compare, diff, fidelity, audit, params, probe, check, doctor)
 
 
 @click.group(

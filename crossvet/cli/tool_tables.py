@@ -12,6 +12,7 @@ from crossvet.engine.findings import Finding
 from crossvet.stages.compare.report.terminal import plain, table
 
 if TYPE_CHECKING:
+    from crossvet.tools.audit import Audit
     from crossvet.tools.probe import Probed
 
 _STYLES = {
@@ -66,3 +67,21 @@ def findings_view(findings: Sequence[Finding]) -> RenderableType:
             plain(finding.subject), state, plain("\n".join(filter(None, (finding.found, finding.fix))))
         )
     return grid
+
+
+def audit_view(audit: "Audit") -> RenderableType:
+    grid = table(["File", "Claims"], ["Tokens", "Same top", "Regret", "z"])
+    grid.add_column(plain("Verdict"))
+    for run in audit.runs:
+        figures = (
+            f"{run.tokens:,}",
+            f"{run.same_top:.1%}",
+            f"{run.regret:.4f}",
+            "-" if run.z is None else f"{run.z:.1f}",
+        )
+        verdict = plain(run.verdict, "bold red" if run.verdict == "differs" else "")
+        grid.add_row(*map(plain, (run.file, run.claims, *figures)), verdict)
+    return Group(
+        grid,
+        *(plain(f"\n{run.file} against {run.model}: {run.verdict}.\n{run.evidence}") for run in audit.runs),
+    )

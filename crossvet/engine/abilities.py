@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from crossvet.decoding.ledger import Ledger, Support
 from crossvet.engine.findings import Finding
-from crossvet.engine.protocol import Completion, Engine, Request, Runtime, Target
+from crossvet.engine.protocol import Completion, Continuation, Engine, Prediction, Request, Runtime, Target
 from crossvet.engine.versions import VersionRange
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ class Abilities:
     # Those of a runtime, which are known before there is a model.
     can_score: bool = False
     """Its engine has `score`."""
+    can_predict: bool = False
+    """Its engine has `predict`."""
     streams_beams: bool = False
     """Under --stream its engine gives up its own beam search for crossvet's, unless the beams are sampled."""
     tested_versions: Mapping[str, VersionRange] = field(default_factory=dict)
@@ -32,7 +34,10 @@ class Abilities:
     """Answers from another version are never reused."""
     amend: Callable[[Sequence[Request], Ledger], Mapping[str, Support]] | None = None
     score: Callable[[Sequence[Request]], Iterator[Completion]] | None = None
+    predict: Callable[[Sequence[Continuation], int], Iterator[Prediction]] | None = None
     logits: Callable[[Sequence[int]], "Logits"] | None = None
+    saved_size: Callable[[], int | None] | None = None
+    """The bytes that the loaded weights would take on disk, at the precision that they run in."""
 
     @classmethod
     def of(cls, owner: Runtime | Engine) -> "Abilities":

@@ -56,7 +56,7 @@ class Watcher(Protocol):
 
 @dataclass(frozen=True)
 class Continuation:
-    """Its score is the sum of the log-probabilities of `tokens`, after `context`."""
+    """`tokens` that follow a `context`. Its score is the sum of their log-probabilities."""
 
     context: tuple[int, ...]
     tokens: tuple[int, ...]
@@ -97,6 +97,21 @@ class Completion:
     runners_up: Sequence[Reply] = ()
     """With beams, the replies after the best one, in order."""
     loglikelihoods: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a model expects at some consecutive tokens of a text, before any penalty. It has a row for each.
+
+    An engine gives `logits` if it can, and otherwise `logprobs`.
+    """
+
+    logits: "Logits | None" = None
+    """Over the whole vocabulary. Keep a prediction to some millions of them, so that memory stays small."""
+    logprobs: Sequence[Mapping[int, float]] = ()
+    """Of the likeliest tokens, and of the one that stands in the text."""
+    is_decoded: bool = False
+    """The tokens went in one at a time, as when the model writes, rather than in one pass."""
 
 
 @dataclass(frozen=True)
@@ -142,8 +157,19 @@ class Engine(Protocol):
 
 
 @runtime_checkable
+class Predicts(Protocol):
+    """An engine for `fidelity`, `audit` and `diff --replay`. Its runtime has `can_predict = True`."""
+
+    def predict(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
+        """Yield a row for each of the texts' `tokens`, in order. No prediction spans two texts.
+
+        `count` is how many of the likeliest tokens `logprobs` needs. It may be above the vocabulary's size.
+        """
+
+
+@runtime_checkable
 class GivesLogits(Protocol):
-    """An engine that `diff --replay` can use."""
+    """An older and slower form of `Predicts`, which is enough for `diff --replay`."""
 
     def logits(self, token_ids: Sequence[int]) -> "Logits":
         """Of the token after these, before any penalty."""

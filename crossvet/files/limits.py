@@ -10,5 +10,6 @@ GZIP_GRACE: Annotated[int, "Bytes that it may unpack to besides"] = 8_000_000
 TEMPLATE_TOKENS: Annotated[int, "Names, signs and stretches of text in a template"] = 10_000
 TEMPLATE_OUTPUT: Annotated[int, "Characters in a prompt or answer that a template writes"] = 4_000_000
 REPLY: Annotated[int, "Characters in a server's or program's answer, as JSON writes it"] = 4_000_000
+READ_TEXT: Annotated[int, "Characters in the answers or texts that `fidelity` reads"] = 4_000_000
 EXPRESSION: Annotated[int, "Characters in a check's expression"] = 100_000
 WORK: Annotated[int, "Units of work in filling in a template once, or in one check's expression"] = 50_000_000

@@ -1,49 +1,21 @@
 """Expands a plan into its cells, and checks all that can be checked without a model."""
 
-import os
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params_file import params_name
 from crossvet.engine.abilities import Abilities
-from crossvet.engine.protocol import Runtime, Target
-from crossvet.engine.registry import find_runtime
-from crossvet.engine.targets import checked_target
 from crossvet.errors import InputError
 from crossvet.observer import Observer
-from crossvet.plans.plan import LoadedPlan, ModelEntry, ModelSettings, RuntimeEntry
+from crossvet.plans.plan import LoadedPlan
 from crossvet.plans.prompt_sets import prompt_sets
 from crossvet.plans.selectors import Coordinates, Selectors
+from crossvet.plans.workers import WorkerSpec, adapter_of, settings_of, spec_of, worker_coordinates
 from crossvet.stages.interview.job import MAY_CHANGE, Job
-
-
-@dataclass(frozen=True)
-class WorkerSpec:
-    """How to start a model's worker, which loads the model once and serves several cells."""
-
-    runtime: str
-    target: Target
-    label: str | None = None
-    python: str | None = None
-    gpus: float | None = None
-    cpus: float | None = None
-    replicas: int | None = None
-
-    @property
-    def missing(self) -> str | None:
-        """What this machine is sure to lack for it."""
-        if self.python and not shutil.which(self.python):
-            return f"{self.python}: no such Python. Correct the runtime's `python` in the plan."
-        path = Path(self.target.model).expanduser()
-        is_path = self.target.model.startswith(("/", "./", "../", "~")) and not self.target.base_url
-        if is_path and not path.exists():
-            return f"{self.target.model}: no such folder or file. Check the path."
-        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,22 +60,20 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
     keys, selectors = plan.keys, Selectors(plan)
     cells: dict[str, Cell] = {}
     sets = prompt_sets(plan, folder, observer)
-    adapters = {entry.name: _adapter(plan, entry) for entry in keys.runtimes}
+    adapters = {entry.name: adapter_of(plan, entry) for entry in keys.runtimes}
     for model, runtime, precision, params, prompts, seed in product(
         keys.models, keys.runtimes, keys.precisions, keys.params, sets, keys.seeds
     ):
         source = plan.path(params, "params") if isinstance(params, str) else params
-        adapter, settings = adapters[runtime.name], _settings(plan, model, runtime, precision)
+        adapter, settings = adapters[runtime.name], settings_of(plan, model, runtime, precision)
         coordinates = {
-            "model": [model.name],
-            "runtime": [runtime.label or adapter.name, runtime.name, adapter.name],
-            "precision": [each for each in (settings.quant, settings.dtype) if each],
+            **worker_coordinates(model, runtime, adapter, settings),
             "params": [params_name(source), *([params] if isinstance(params, str) else [])],
             **prompts.coordinates,
             "seed": [] if seed is None else [str(seed)],
         }
         if not selectors.excludes(coordinates):
-            spec = _spec(plan, model, runtime, adapter, settings)
+            spec = spec_of(plan, model, runtime, adapter, settings)
             is_set_by_flag = "seed" in plan.flags.set and not plan.overrides("seeds")
             overrides = settings.set | ({} if seed is None or is_set_by_flag else {"seed": seed})
             decoding = prompts.prompts.method.decoding(
@@ -145,35 +115,6 @@ def by_worker(cells: Sequence[Cell]) -> list[tuple[WorkerSpec, list[Cell]]]:
 
 def ledgers_of(cells: Sequence[Cell]) -> list[Ledger]:
     return [cell.job.decoding.ledger for cell in cells]
-
-
-def _adapter(plan: LoadedPlan, runtime: RuntimeEntry) -> Runtime:
-    try:
-        return find_runtime(runtime.name)
-    except InputError as error:
-        if plan.overrides("runtimes"):
-            raise
-        raise InputError(f"{plan.place}: {error}") from error
-
-
-def _settings(
-    plan: LoadedPlan, model: ModelEntry, runtime: RuntimeEntry, precision: str | None
-) -> ModelSettings:
-    axis = ModelSettings(quant=precision) if precision else ModelSettings()
-    return plan.keys.under(model).under(runtime).under(axis).under(plan.flags)
-
-
-def _spec(
-    plan: LoadedPlan, model: ModelEntry, runtime: RuntimeEntry, adapter: Runtime, settings: ModelSettings
-) -> WorkerSpec:
-    options = {field.name: getattr(settings, field.name) for field in fields(Target)[1:]}
-    options |= {key: plan.path(options[key], key) for key in ("tokenizer", "adapter") if options[key]}
-    name = model.name if settings.base_url else plan.path(model.name, "models")
-    python = runtime.python and os.path.expanduser(plan.path(runtime.python, "python"))  # noqa: PTH111
-    target = checked_target(adapter, Target(name, **options))
-    return WorkerSpec(
-        adapter.name, target, runtime.label, python, settings.gpus, settings.cpus, settings.replicas
-    )
 
 
 def _with_varied_info_fixed(cells: Sequence[Cell]) -> list[Cell]:

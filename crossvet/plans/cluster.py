@@ -11,10 +11,11 @@ from crossvet.engine.common import gpu_shares
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import InputError, first_line
 from crossvet.observer import Observer
-from crossvet.plans.cells import Cell, WorkerSpec, ledgers_of
+from crossvet.plans.cells import Cell, ledgers_of
 from crossvet.plans.cluster_grading import check_a_worker, grade_on_cluster
 from crossvet.plans.cluster_models import Replicas
 from crossvet.plans.execution import Backend
+from crossvet.plans.workers import WorkerSpec
 from crossvet.stages.interview.work import ModelWorker
 
 _FEWEST_FOR_A_REPLICA = 32  # a smaller share of the answers does not repay loading the model again

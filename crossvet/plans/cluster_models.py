@@ -18,8 +18,8 @@ from crossvet.engine.batching import DEFAULT_BATCH_SIZE, batched
 from crossvet.engine.machine import GPU_FRACTION_VARIABLE
 from crossvet.errors import CrossvetError, first_line
 from crossvet.observer import Forwarder, Observer
-from crossvet.plans.cells import WorkerSpec
 from crossvet.plans.model_process import ModelProcess, ProcessDied
+from crossvet.plans.workers import WorkerSpec
 from crossvet.records.journal import Entry, RowKey
 from crossvet.stages.interview.work import JobSettings, WorkItem
 

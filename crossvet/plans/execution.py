@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from crossvet.errors import CrossvetError, counted
 from crossvet.languages.readiness import check_machine
 from crossvet.observer import Observer
-from crossvet.plans.cells import Cell, WorkerSpec, by_worker, ledgers_of
+from crossvet.plans.cells import Cell, by_worker, ledgers_of
 from crossvet.plans.model_process import ModelProcess
 from crossvet.plans.progress import PlanProgress
+from crossvet.plans.workers import WorkerSpec
 from crossvet.stages.evaluate.evaluate import Evaluated
 from crossvet.stages.evaluate.graders import Graders
 from crossvet.stages.interview.interview import Interviewed, Saving, run_job

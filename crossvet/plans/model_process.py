@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
@@ -14,7 +14,8 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import WINDOW, batched
 from crossvet.errors import CrossvetError, InputError
 from crossvet.observer import Observer
-from crossvet.plans.cells import WorkerSpec
+from crossvet.plans.workers import WorkerSpec
+from crossvet.predictions.reader import Reader
 from crossvet.records.journal import Entry
 from crossvet.stages.interview.work import JobSettings, WorkItem
 
@@ -72,6 +73,11 @@ class ModelProcess:
                         self._receive(observer)
                     raise
                 self._send(True)
+
+    def read(self, task: Callable[[Reader, Observer], None], observer: Observer) -> None:
+        """The task runs beside the model, so that no logits have to travel."""
+        self._send(task)
+        self._receive(observer)
 
     def close(self) -> None:
         with suppress(CrossvetError, subprocess.TimeoutExpired):

@@ -15,6 +15,7 @@ from crossvet.engine.registry import find_runtime
 from crossvet.errors import CrossvetError, first_line
 from crossvet.observer import Forwarder, relay_logs
 from crossvet.stages.interview.interviewer import Interviewer
+from crossvet.stages.interview.work import JobSettings, WorkItem
 
 _PROGRESS_SECONDS = 0.1
 
@@ -63,18 +64,26 @@ def serve(descriptor: int) -> None:
                 interviewer = Interviewer(find_runtime(runtime), target, ledgers, driver)
                 driver.forward("done", interviewer.identity())
                 continue
-            settings, items = order
-            with closing(interviewer.entries(settings, items, len(items), driver)) as answered:
-                for entries in answered:
-                    driver.forward("entries", entries)
-                    if not driver.orders.get():  # they are saved, or else the driver wants no more
-                        break
+            if callable(order):
+                order(interviewer.reader(), driver)
+            else:
+                _answer(interviewer, *order, driver=driver)
             driver.forward("done")
         except Exception as error:
             known = error if isinstance(error, CrossvetError) else _unexpected(error)
             driver.forward("failed", (known, traceback.format_exc()))
     if interviewer:
         interviewer.close()
+
+
+def _answer(
+    interviewer: Interviewer, settings: JobSettings, items: list[WorkItem], *, driver: _Driver
+) -> None:
+    with closing(interviewer.entries(settings, items, len(items), driver)) as answered:
+        for entries in answered:
+            driver.forward("entries", entries)
+            if not driver.orders.get():  # they are saved, or else the driver wants no more
+                break
 
 
 def _unexpected(error: Exception) -> CrossvetError:

@@ -150,6 +150,9 @@ class Plan(ModelSettings):
     exclude: Several[Selector] = []
     baseline: Text | Selector | None = None
     autoscaling: bool = False
+    fidelity: bool = False
+    reference: ModelEntry | None = None
+    reference_runtime: RuntimeEntry | None = None
 
     @model_validator(mode="after")
     def _has_one_source_of_prompts(self) -> "Plan":

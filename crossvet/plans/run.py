@@ -12,6 +12,7 @@ from crossvet.files import StrPath, digest, make_room_for, write_lines
 from crossvet.observer import Observer, WarningsOnly
 from crossvet.plans.cells import Cell, by_worker, expand
 from crossvet.plans.execution import Backend, CellResult, Execution
+from crossvet.plans.fidelity import fidelity_of_cells
 from crossvet.plans.plan import LoadedPlan, PlanSource
 from crossvet.records.locks import locked
 from crossvet.records.naming import RESULTS
@@ -21,6 +22,8 @@ from crossvet.stages.compare.sources import find_sources
 from crossvet.stages.evaluate.evaluate import Evaluated, evaluate
 from crossvet.stages.evaluate.finding import check_gradable
 from crossvet.stages.interview.interview import Interviewed, Saving
+
+_FIDELITY_PAGE = "fidelity.html"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ class Ran:
 
     def to_json(self) -> dict[str, object]:
         compared = self.comparison.to_json() if self.comparison else {"runs": [], "pairs": []}
-        return {**compared, "cells": [outcome.to_json() for outcome in self.cells]}
+        measured = self.comparison and self.comparison.fidelity
+        cells = [outcome.to_json() for outcome in self.cells]
+        return {**compared, "cells": cells, "fidelity": measured.to_json() if measured else None}
 
 
 def run(
@@ -73,6 +78,8 @@ def run(
 
         cells = _checked_cells(loaded, folder, observer)
         make_room_for(report, replaces)
+        if loaded.keys.fidelity:
+            make_room_for(folder / _FIDELITY_PAGE, replaces)
         name = digest([cell.job.fingerprint(repr(cell.spec)) for cell in cells])
         stack.enter_context(locked(folder / f"run-{name}", f"this plan's files in {folder}"))
         backend = stack.enter_context(closing(_backend(ray, loaded, observer)))
@@ -101,8 +108,20 @@ def run(
     graded = {each.evaluated.path: each.cell for each in outcomes if each.evaluated}
     if not graded:
         return Ran(outcomes, None, None)
-    baseline = baseline or next((path for path, cell in graded.items() if cell.is_baseline), None)
-    comparison = replace(compare(graded, baseline=baseline, observer=observer), title=loaded.keys.title)
+    baseline_cell = next((path for path, cell in graded.items() if cell.is_baseline), None)
+    comparison = compare(graded, baseline=baseline or baseline_cell, observer=observer)
+    measured = None
+    if loaded.keys.fidelity and ray:
+        observer.warn(
+            "Fidelity is not measured on Ray. Run `crossvet fidelity` with this plan on one machine."
+        )
+    elif loaded.keys.fidelity:
+        specs = [spec for spec, _ in by_worker(list(graded.values()))]
+        measured = fidelity_of_cells(loaded, specs, baseline_cell or next(iter(graded)), saving, observer)
+    if measured:
+        write_lines(folder / _FIDELITY_PAGE, [render(measured, "html")], replaces)
+        observer.note(f"Saved the page on fidelity to {folder / _FIDELITY_PAGE}")
+    comparison = replace(comparison, title=loaded.keys.title, fidelity=measured)
     write_lines(report, [render(comparison, "html")], replaces)
     return Ran(outcomes, comparison, report)
 

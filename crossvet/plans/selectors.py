@@ -1,7 +1,7 @@
 """`exclude` and `baseline`, which pick cells by their place on the plan's axes."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from crossvet.errors import InputError, suggest
 from crossvet.plans.plan import AXES, LoadedPlan
@@ -23,12 +23,12 @@ class Selectors:
             self._met[axis].update(names)
         return any(_picks(selector, cell) for selector in self._exclusions)
 
-    def check_each_was_met(self) -> None:
+    def check_each_was_met(self, axes: Collection[str] = AXES) -> None:
         """A slip in a value would otherwise run, for hours, the very cells that were to be left out."""
         for selector in (*self._exclusions, self._baseline or {}):
             for axis, values in selector.items():
                 unknown = set(values) - self._met[axis]
-                if unknown and not self._is_overridden(axis):
+                if unknown and axis in axes and not self._is_overridden(axis):
                     hint = suggest(min(unknown), self._met[axis]) if self._met[axis] else "Remove it."
                     raise InputError(f"{self._plan.place}: the plan has no {axis} '{min(unknown)}'. {hint}")
 
@@ -53,4 +53,4 @@ class Selectors:
 
 
 def _picks(selector: Coordinates, cell: Coordinates) -> bool:
-    return all(not set(values).isdisjoint(cell[axis]) for axis, values in selector.items())
+    return all(not set(values).isdisjoint(cell.get(axis, ())) for axis, values in selector.items())

@@ -35,7 +35,7 @@ _BEAM_END = (
 class CTranslate2Runtime:
     name = "ctranslate2"
     tested_versions: Mapping[str, VersionRange] = {"ctranslate2": VersionRange("4.9", "4.9")}
-    can_score = True
+    can_score = can_predict = True
     resumable_info = ("inter_threads", "intra_threads", "max_queued_batches")
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),

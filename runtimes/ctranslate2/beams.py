@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import ctranslate2
 import numpy as np
 
 from crossvet.decoding.beams import Likeliest, Query, Tokens
 from crossvet.decoding.logits import log_softmax
 from crossvet.engine.tokenizer import HubTokenizer
+
+from .prediction import as_array
 
 _STRIDE, _LAG = 16, 4
 _MOST_KEPT_TOKENS = 16_384
@@ -85,8 +86,7 @@ class TranslatorSteps:
 
 
 def _likeliest(result: Any, query: Query) -> Likeliest:
-    logits = result.logits[0][-1].to(ctranslate2.DataType.float32).to_device(ctranslate2.Device.cpu)
-    scores = log_softmax(np.array(logits))
+    scores = log_softmax(as_array(result.logits[0][-1]))
     count = min(query.count, len(scores))
     best = np.argpartition(scores, -count)[-count:]
     return Likeliest(dict(zip(best.tolist(), scores[best].tolist(), strict=True)))

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import ctranslate2
@@ -19,13 +20,13 @@ from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, choose_device, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.machine import usable_cores
-from crossvet.engine.protocol import Continuation
-from crossvet.errors import InputError
-from crossvet.plugin import Completion, HubEngine, Loaded, Request, Target
+from crossvet.errors import InputError, log
+from crossvet.plugin import Completion, Continuation, HubEngine, Loaded, Prediction, Request, Target
 
 from .beams import GeneratorSteps, TranslatorSteps
-from .conversion import converted
+from .conversion import converted, size_as
 from .gpu import device_finding, gpu_claims
+from .prediction import generator_predictions, translator_predictions
 
 _SCORED_TOKENS = 1024
 _TRANSLATOR_NAMES = {"max_length": "max_decoding_length", "min_length": "min_decoding_length"}
@@ -52,6 +53,7 @@ class CTranslate2Engine(HubEngine):
         compute_type = precision_name(target.quant, DTYPES.get(target.dtype))
         compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
         folder = converted(self.files, compute_type == "float32", target.trust_remote_code)
+        self._weights = folder / "model.bin"
         options = {
             "device_index": self._device_index,
             "compute_type": compute_type,
@@ -64,6 +66,11 @@ class CTranslate2Engine(HubEngine):
         self._steps = (TranslatorSteps if self._has_encoder else GeneratorSteps)(
             self._generator, self.tokenizer
         )
+        if self._device == "cpu" and self._generator.compute_type.startswith("int8") and _int8_overflows():
+            log.info(
+                "This CPU has no VNNI, so CTranslate2's int8 sums can overflow, which costs accuracy. "
+                "CT2_USE_MKL=1 avoids that."
+            )
         packed = self.files.settings("config.json").get("quantization_config") or {}
         return Loaded(
             device="cpu" if self._device == "cpu" else f"cuda:{self._device_index}",
@@ -125,6 +132,14 @@ class CTranslate2Engine(HubEngine):
 
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
         return scored_in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, self._score)
+
+    def predict(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
+        if self._has_encoder:
+            return translator_predictions(self._generator, self.tokenizer, texts)
+        return generator_predictions(self._generator, self.tokenizer, texts, self._weights.stat().st_size)
+
+    def saved_size(self) -> int:
+        return size_as(self._weights, self._generator.compute_type)
 
     def close(self) -> None:
         self._generator = self._steps = None
@@ -215,6 +230,13 @@ def _start_recurs(prompt: tuple[int, ...], size: int) -> bool:
 def _threads() -> int:
     """Left to itself, CTranslate2 takes four at most. 0 leaves the choice to OMP_NUM_THREADS."""
     return 0 if "OMP_NUM_THREADS" in os.environ else min(usable_cores(), psutil.cpu_count(logical=False) or 1)
+
+
+def _int8_overflows() -> bool:
+    """On AMD it multiplies with oneDNN, whose kernels for AVX2 add up pairs in 16 bits."""
+    described = Path("/proc/cpuinfo")
+    cpu = described.read_text() if described.exists() else ""
+    return "AuthenticAMD" in cpu and "vnni" not in cpu and "CT2_USE_MKL" not in os.environ
 
 
 def _forced(request: Request, arguments: dict[str, Any]) -> int:

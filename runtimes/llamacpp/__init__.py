@@ -17,7 +17,7 @@ _OWN_SERVER_ONLY = ("revision", "adapter", "quant", "device", "gpusplit")
 class LlamaCppRuntime:
     name = "llamacpp"
     tested_versions: Mapping[str, VersionRange] = {"llama.cpp": llamacpp_fields.TESTED}
-    can_score = True
+    can_score = can_predict = True
     resumable_info = ("server",)
     options: Collection[str] = (
         *_OWN_SERVER_ONLY,

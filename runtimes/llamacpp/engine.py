@@ -3,9 +3,10 @@
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from crossvet.engine.hub import locate
 from crossvet.engine.protocol import Tokenizer
 from crossvet.engine.tokenizer import HubTokenizer
 from crossvet.errors import InputError, log
-from crossvet.plugin import Completion, Loaded, Params, Request, Target
+from crossvet.plugin import Completion, Continuation, Loaded, Params, Prediction, Request, Target
 
 from . import fields as llamacpp_fields
 from .header import UNQUANTISED, Header, precision_of
@@ -78,8 +79,7 @@ class LlamaCppEngine:
         return int(self._properties["default_generation_settings"]["n_ctx"])
 
     def load(self) -> Loaded:
-        sizes = self._server.fetch("/v1/models")["data"][0]["meta"]
-        bits = 8 * sizes["size"] / sizes["n_params"]
+        bits = 8 * self._sizes["size"] / self._sizes["n_params"]
         dtype = precision_of(self._properties.get("model_path", ""), self._header.file_type, bits)
         return Loaded(self._ran_on, dtype, {"llama.cpp": self._properties.get("build_info", "unknown")})
 
@@ -93,7 +93,14 @@ class LlamaCppEngine:
         return side_by_side(requests, self._slots, lambda request: self._ask(request, ledger.params, fields))
 
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
-        return side_by_side(requests, self._slots, ServerScorer(self._server, self._slots, self.tokenizer))
+        return side_by_side(requests, self._slots, self._scorer().score)
+
+    def predict(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
+        with ThreadPoolExecutor(self._slots) as executor:
+            yield from executor.map(partial(self._scorer().predict, count=count), texts)
+
+    def saved_size(self) -> int:
+        return int(self._sizes["size"])
 
     def close(self) -> None:
         if self._own:
@@ -118,6 +125,13 @@ class LlamaCppEngine:
     @cached_property
     def _properties(self) -> Any:
         return self._server.fetch("/props")
+
+    @cached_property
+    def _sizes(self) -> Any:
+        return self._server.fetch("/v1/models")["data"][0]["meta"]
+
+    def _scorer(self) -> ServerScorer:
+        return ServerScorer(self._server, self._slots, self.tokenizer, self._sizes["n_vocab"])
 
     @property
     def _slots(self) -> int:

@@ -1,15 +1,15 @@
-"""Log-probabilities from a `llama-server`, one token to a request: for beams, and for multiple choice."""
+"""Log-probabilities from a `llama-server`, one token to a request: for beams, and for given texts."""
 
 import queue
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import contextmanager
 
 from crossvet.decoding.beams import Likeliest, Query, Tokens, shared_length
 from crossvet.engine.http import RequestFailed, Server
 from crossvet.engine.protocol import Tokenizer
-from crossvet.plugin import Completion, Params, Request
+from crossvet.plugin import Completion, Continuation, Params, Prediction, Request
 
 from . import fields as llamacpp_fields
 
@@ -73,41 +73,60 @@ class ServerSteps:
 
 
 class ServerScorer:
-    def __init__(self, server: Server, slots: int, tokenizer: Tokenizer) -> None:
-        self._server, self._tokenizer = server, tokenizer
+    """The server gives nothing for a prompt's tokens, so it is made to write each one."""
+
+    def __init__(self, server: Server, slots: int, tokenizer: Tokenizer, vocabulary_size: int) -> None:
+        self._server, self._tokenizer, self._vocabulary_size = server, tokenizer, vocabulary_size
         self._whole_token = tokenizer.encode("a")[-1]
-        self._vocabulary_size = server.fetch("/v1/models")["data"][0]["meta"]["n_vocab"]
         self._free: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(slots):
             self._free.put(slot)
 
-    def __call__(self, request: Request) -> Completion:
-        """A question keeps one slot, whose cache then holds all but the last token of each request."""
-        started, slot = time.monotonic(), self._free.get()
+    def score(self, request: Request) -> Completion:
+        started = time.monotonic()
         try:
-            scores = [
-                sum(
-                    self._logprob(each.context + each.tokens[:n], token, slot)
-                    for n, token in enumerate(each.tokens)
-                )
-                for each in request.continuations
-            ]
+            with self._slot() as slot:
+                scores = [
+                    sum(row[token] for row, token in zip(self._rows(each, 1, slot), each.tokens, strict=True))
+                    for each in request.continuations
+                ]
         except RequestFailed as error:
             return Completion(request, error=error.failure)
-        finally:
-            self._free.put(slot)
         return Completion(request, seconds=time.monotonic() - started, loglikelihoods=scores)
 
-    def _logprob(self, before: Tokens, token: int, slot: int) -> float:
-        def ask(forced: int, count: int) -> Any:
-            body = forcing(forced) | {"prompt": before, "n_probs": count, "id_slot": slot}
-            return self._server.exchange(
+    def predict(self, text: Continuation, count: int) -> Prediction:
+        with self._slot() as slot:
+            return Prediction(logprobs=self._rows(text, count, slot), is_decoded=True)
+
+    @contextmanager
+    def _slot(self) -> Iterator[int]:
+        """A text keeps one slot, whose cache then holds all but the last token of each request."""
+        slot = self._free.get()
+        try:
+            yield slot
+        finally:
+            self._free.put(slot)
+
+    def _rows(self, text: Continuation, count: int, slot: int) -> list[dict[int, float]]:
+        return [
+            self._logprobs(text.context + text.tokens[:n], token, count, slot)
+            for n, token in enumerate(text.tokens)
+        ]
+
+    def _logprobs(self, before: Tokens, token: int, count: int, slot: int) -> dict[int, float]:
+        """Of this token and the `count` likeliest."""
+
+        def ask(forced: int, count: int) -> dict[int, float]:
+            most = min(count, self._vocabulary_size)
+            body = forcing(forced) | {"prompt": before, "n_probs": most, "id_slot": slot}
+            written = self._server.exchange(
                 "/completion", body, lambda documents: next(documents)["completion_probabilities"][0]
             )
+            return {each["id"]: each["logprob"] for each in (*written["top_logprobs"], written)}
 
         # The server fails if it is made to write part of a character, so such a token is looked up.
         is_whole = "\N{REPLACEMENT CHARACTER}" not in self._tokenizer.decode([token])
-        if is_whole and (written := ask(token, 1))["id"] == token:
-            return float(written["logprob"])
-        every = ask(self._whole_token, self._vocabulary_size)["top_logprobs"]
-        return float(next(each["logprob"] for each in every if each["id"] == token))
+        found = ask(token if is_whole else self._whole_token, count)
+        if token not in found:
+            found[token] = ask(self._whole_token, self._vocabulary_size)[token]
+        return found

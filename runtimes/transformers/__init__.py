@@ -17,7 +17,7 @@ _STANDS_IN = "under --stream, crossvet's search finds the same beams in its plac
 class TransformersRuntime:
     name = "transformers"
     tested_versions: Mapping[str, VersionRange] = {"transformers": VersionRange("5.27", "5.27")}
-    can_score = streams_beams = True
+    can_score = can_predict = streams_beams = True
     resumable_info = ("device_map", "max_memory", "offload_folder", "cache_dir")
     options: Collection[str] = (
         *("revision", "tokenizer", "dtype", "quant", "device", "context", "batch_size", "info"),

@@ -8,17 +8,17 @@ import torch
 import transformers
 
 from crossvet.decoding.ledger import Ledger
-from crossvet.decoding.logits import Logits
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import choose_device, gpu_shares
-from crossvet.plugin import Completion, HubEngine, Loaded, Request, Target
+from crossvet.plugin import Completion, Continuation, HubEngine, Loaded, Prediction, Request, Target
 
 from .beams import TransformersSteps
 from .cache import keep_rows
 from .inputs import batch_groups, layout_of
 from .loading import device_of, load_adapter, load_model, precision_of
 from .logits import Penalties, SeededDraw
+from .prediction import predictions
 from .scoring import Scorer
 
 _BEAM_ARGUMENTS = ("num_beams", "length_penalty", "num_return_sequences")
@@ -83,16 +83,11 @@ class TransformersEngine(HubEngine):
         size = self.target.batch_size or DEFAULT_BATCH_SIZE
         return in_batches(requests, size, run, batch_groups(self._model.config, requests))
 
-    @torch.inference_mode()
-    def logits(self, token_ids: Sequence[int]) -> Logits:
-        split = len(token_ids)
-        if self.files.is_encoder_decoder:  # an end token closes the prompt, and the output has none yet
-            ends = (at for at, token in enumerate(token_ids, start=1) if token in self.tokenizer.end_ids)
-            split = max(ends, default=split)
-        prompts = [tuple(token_ids[:split])]
-        inputs = layout_of(self._model, prompts).inputs(prompts, [token_ids[split:]])
-        logits: Logits = self._model(**inputs).logits[0, -1].float().cpu().numpy()
-        return logits
+    def predict(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
+        return (prediction for text in texts for prediction in predictions(self._model, text))
+
+    def saved_size(self) -> int:
+        return int(self._model.get_memory_footprint(return_buffers=False))
 
     def close(self) -> None:
         self._model = None

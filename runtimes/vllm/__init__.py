@@ -17,7 +17,7 @@ from .fields import processor_keys, sampling_claims
 class VllmRuntime:
     name = "vllm"
     tested_versions: Mapping[str, VersionRange] = {"vllm": VersionRange("0.32", "0.32")}
-    can_score = True
+    can_score = can_predict = True
     resumable_info = ("gpu_memory_utilization", "max_num_seqs", "max_num_batched_tokens")
     options: Collection[str] = (
         *("revision", "tokenizer", "adapter", "dtype", "quant", "gpusplit", "context", "batch_size", "info"),

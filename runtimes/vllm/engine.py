@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,25 +11,26 @@ from typing import Any
 
 import torch
 import vllm
+from safetensors import safe_open
 from vllm.lora.request import LoRARequest
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
 
 from crossvet.decoding.beams import Likeliest, Query
 from crossvet.decoding.ledger import Ledger
-from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, batched, in_batches, scored_in_batches
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.checkpoints import check_adapter, check_size
 from crossvet.engine.common import DTYPES, gpu_shares, precision_name
 from crossvet.engine.hub import loading
 from crossvet.engine.machine import gpu_fraction
-from crossvet.engine.protocol import Continuation
 from crossvet.errors import InputError
-from crossvet.plugin import Completion, Failure, HubEngine, Loaded, Request, Target
+from crossvet.plugin import Completion, Continuation, Failure, HubEngine, Loaded, Prediction, Request, Target
 
 from .fields import processor_keys
 
 _IN_FLIGHT = 1024
+_PREDICTED_TEXTS, _PREDICTED_TOKENS = 8, 256
 _USUAL_MEMORY_SHARE = 0.92
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
@@ -80,6 +82,33 @@ class VllmEngine(HubEngine):
 
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
         return scored_in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, self._score)
+
+    def predict(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
+        vocabulary = self._llm.model_config.get_vocab_size()
+        for batch in batched(texts, self.target.batch_size or _PREDICTED_TEXTS):
+            # A prompt's log-probabilities come for its context too, which is a waste for one token.
+            if all(len(text.tokens) == 1 for text in batch) and count >= vocabulary:
+                found = self._next_tokens([Query(text.context, (), count) for text in batch])
+                yield from (Prediction(logprobs=[each.log_probabilities]) for each in found)
+                continue
+            for text, rows in zip(batch, self._prompt_logprobs(batch, min(count, vocabulary)), strict=True):
+                for some in batched(range(len(text.context), len(rows)), _PREDICTED_TOKENS):
+                    yield Prediction(
+                        logprobs=[{token: each.logprob for token, each in rows[at].items()} for at in some]
+                    )
+
+    def saved_size(self) -> int | None:
+        """Unknown if vLLM quantises on loading, since it chooses the layers."""
+        files = list(self.files.folder.glob("model*.safetensors"))
+        if self.files.settings("config.json").get("quantization_config"):
+            return sum(file.stat().st_size for file in files) or None
+        if self._llm.model_config.quantization:
+            return None
+        weights = 0
+        for file in files:
+            with safe_open(file, "pt") as tensors:
+                weights += sum(math.prod(tensors.get_slice(name).get_shape()) for name in tensors.keys())  # noqa: SIM118
+        return weights * int(self._llm.model_config.dtype.itemsize) or None
 
     def close(self) -> None:
         if "_llm" in vars(self):
@@ -135,6 +164,8 @@ class VllmEngine(HubEngine):
         }
         if not on_cpu and (share := self._memory_share()):
             options["gpu_memory_utilization"] = share
+        if not self._params:  # it is here to predict, and holds the logits of all the tokens of a step
+            options["max_num_batched_tokens"] = _PREDICTED_TOKENS
         if any(map(processor_keys, self._params)):
             options["logits_processors"] = [f"{__package__}.logits:CrossvetLogits"]
         if on_cpu and any(params.beams for params in self._params):
@@ -197,15 +228,20 @@ class VllmEngine(HubEngine):
             engine.abort_request(list(flights))
 
     def _score(self, continuations: list[Continuation]) -> Iterator[float]:
+        for each, rows in zip(continuations, self._prompt_logprobs(continuations, 0), strict=True):
+            yield sum(rows[at][token].logprob for at, token in enumerate(each.tokens, len(each.context)))
+
+    def _prompt_logprobs(self, texts: list[Continuation], count: int) -> list[Any]:
+        """At each token of each text, its own log-probability and those of the `count` likeliest."""
         outputs = self._llm.generate(
-            [{"prompt_token_ids": [*each.context, *each.tokens]} for each in continuations],
-            vllm.SamplingParams(temperature=0, max_tokens=1, prompt_logprobs=0, detokenize=False),
+            [{"prompt_token_ids": [*each.context, *each.tokens]} for each in texts],
+            vllm.SamplingParams(
+                temperature=0, max_tokens=1, prompt_logprobs=count, flat_logprobs=True, detokenize=False
+            ),
             lora_request=self._lora,
             use_tqdm=False,
         )
-        for each, output in zip(continuations, outputs, strict=True):
-            scored = output.prompt_logprobs[len(each.context) :]
-            yield sum(own[token].logprob for own, token in zip(scored, each.tokens, strict=True))
+        return [output.prompt_logprobs for output in outputs]
 
     def _next_tokens(self, queries: Sequence[Query], /) -> list[Likeliest]:
         """Each is a request for one token, and vLLM's prefix cache has all but the end of it."""

@@ -20,6 +20,8 @@ from crossvet.stages.compare.sources import Source, find_sources
 if TYPE_CHECKING:
     import pandas as pd
 
+    from crossvet.predictions.fidelity import Fidelity
+
 _ALL_PAIRED = 10
 _ONE_TO_A_RUN = ("model", "runtime", "dtype", "revision", *sorted(DECODING_KEYS - {"seed"}))
 
@@ -35,6 +37,8 @@ class Comparison:
     pooled_pairs: Sequence[Pair]
     """Of settings, with their repeats taken together. Empty if there are no repeats."""
     warnings: Sequence[str]
+    fidelity: "Fidelity | None" = None
+    """Of the same models, where a plan has measured it."""
 
     @property
     def table(self) -> "pd.DataFrame":

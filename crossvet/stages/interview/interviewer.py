@@ -16,6 +16,7 @@ from crossvet.engine.versions import version_warnings
 from crossvet.errors import CrossvetError, InputError, counted, first_line
 from crossvet.files import digest
 from crossvet.observer import Observer
+from crossvet.predictions.reader import Reader
 from crossvet.records.journal import Entry
 from crossvet.records.rows import DEFAULT_LANGUAGES, TEXT, AnswerRow, Choice, Failure, Prompt, PromptRow, Run
 from crossvet.stages.interview.generation import Generation
@@ -59,6 +60,10 @@ class Interviewer:
         for window in batched(items, WINDOW):
             for rows in self._ask(settings, window, observer):
                 yield list(map(Entry.of, rows))
+
+    def reader(self) -> Reader:
+        """The same model, for reading given tokens."""
+        return Reader(self._engine, self._runtime.name, self._target, self._load)
 
     def answer(self, prompts: Sequence[Prompt], params: Params, iterations: int = 1) -> list[AnswerRow]:
         """Ask without any file, for probing and testing a runtime. Refuses keys that it does not support."""

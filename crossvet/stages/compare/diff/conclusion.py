@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from crossvet.fidelity.divergence import Explanation
+from crossvet.predictions.divergence import Explanation
 from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.settings import DECODING_KEYS, SettingDifference
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from crossvet.engine.protocol import Target
 from crossvet.errors import InputError
-from crossvet.fidelity.replay import Replay
 from crossvet.files import StrPath
 from crossvet.observer import Observer
+from crossvet.predictions.replay import Replay
 from crossvet.records.ndjson import placed_rows, validated
 from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.stages.compare.diff.changes import Change, changes, failed, widest_gap

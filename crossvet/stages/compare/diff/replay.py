@@ -1,18 +1,20 @@
 """`diff --replay`: finds the runs' model, loads it in float32, and replays each divergence on it."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
-from crossvet.engine.abilities import Abilities
-from crossvet.engine.protocol import Engine, Target
+from crossvet.engine.protocol import Target
 from crossvet.engine.registry import find_runtime
 from crossvet.engine.targets import checked_target
 from crossvet.errors import CrossvetError, InputError, first_line
-from crossvet.fidelity.replay import Replay, replay
 from crossvet.observer import Observer, progress
+from crossvet.predictions.passages import original_target
+from crossvet.predictions.reader import Reader
+from crossvet.predictions.replay import Replay, replay
 from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.settings import Settings, params_of
+
+_MODEL_KEYS = ("model", "revision", "tokenizer", "adapter")
 
 
 def replay_all(
@@ -29,12 +31,12 @@ def replay_all(
     replays = {}
     runs = [(params, str(own["dtype"].value or "")) for own in settings if (params := params_of(own))]
     with (
-        _reference(settings, model, runtime, observer) as engine,
+        _reference(settings, model, runtime, observer) as reader,
         progress(observer, "replaying", len(wanted)),
     ):
         for number, change in wanted.items():
             rows = [row for row in (change.a, change.b) if row]
-            if len(rows) == len(runs) == 2 and (found := replay(rows, runs, engine)):
+            if len(rows) == len(runs) == 2 and (found := replay(rows, runs, reader)):
                 replays[number] = found
             observer.advance(1)
     if skipped := len(wanted) - len(replays):
@@ -45,36 +47,25 @@ def replay_all(
     return replays
 
 
-def _target_of(settings: Settings) -> Target:
-    model, revision, tokenizer, adapter = (
-        settings[key].value for key in ("model", "revision", "tokenizer", "adapter")
-    )
-    if not isinstance(model, str):
-        raise InputError("the rows do not name one")
-    commit = re.match("[0-9a-f]{40}", str(revision))  # a folder or an endpoint has none
-    return Target(model, commit[0] if commit else None, tokenizer, adapter, dtype="fp32")
-
-
 @contextmanager
 def _reference(
     settings: Sequence[Settings], model: str | Target | None, runtime: str, observer: Observer
-) -> Iterator[Engine]:
+) -> Iterator[Reader]:
     """One of the runs may be of a GGUF file or an endpoint, so the other's model gets a try."""
     adapter, faults = find_runtime(runtime), []
     if isinstance(model, str):
         model = Target(model, dtype="fp32") if model else None
     for own in settings[:1] if model else settings:
         try:
-            target = model or _target_of(own)
+            target = model or original_target(*(own[key].value for key in _MODEL_KEYS))
             engine = adapter.open(checked_target(adapter, target), [])
         except CrossvetError as error:
             faults.append(first_line(error))
             continue
         with closing(engine):
-            if not Abilities.of(engine).logits:
-                raise InputError(f"{runtime} gives no logits, so it cannot replay. Choose another --runtime.")
+            reader = Reader(engine, runtime, target, engine.load)
             observer.note(f"Loading {target.model} on {runtime}.")
-            engine.load()
-            yield engine
+            reader.load()
+            yield reader
         return
     raise InputError(f"--replay cannot load the runs' model: {faults[0]}. Name the original with --model.")

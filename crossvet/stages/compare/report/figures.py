@@ -1,5 +1,7 @@
 """How each kind of number is written, in every view."""
 
+import math
+
 from crossvet.records.scores import Score
 from crossvet.stages.compare.pairs import Pair
 from crossvet.stages.compare.statistics import Estimate
@@ -42,6 +44,20 @@ def p_value(p: float) -> str:
 
 def speed(tokens_per_second: float | None) -> str:
     return f"{tokens_per_second:,.{int(tokens_per_second < 10)}f}" if tokens_per_second else "-"
+
+
+def kl(nats: float, digits: int = 3) -> str:
+    """Below a millionth it is float32's own rounding."""
+    if nats < 1e-6:
+        return "<0.000001" if nats else "0"
+    return f"{nats:.{max(digits - 1 - math.floor(math.log10(nats) + 1e-9), 0)}f}"
+
+
+def size(count: int | None) -> str:
+    """Of bytes."""
+    if count is None:
+        return "-"
+    return f"{count / 1e9:.2f} GB" if count >= 999.5e6 else f"{count / 1e6:.3g} MB"
 
 
 def verdict(pair: Pair) -> str:

@@ -2,41 +2,27 @@
 
 import base64
 import hashlib
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import jinja2
 
 from crossvet import __version__
-from crossvet.errors import printable
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.report import figures, sections
+from crossvet.stages.compare.report.layout import WEB_FILES, template, ticks
 from crossvet.stages.compare.report.page_data import page_data
 from crossvet.stages.compare.runs import RunSummary
 
-_FILES = Path(__file__).with_name("web")
 _SCRIPTS = ("dom.js", "answer.js", "grid.js", "pair.js", "router.js")
 _MOST_ANSWERS = 50_000  # about 70 MiB
 
 
 def page(comparison: Comparison) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FILES),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = "\n".join((_FILES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    script = "\n".join((WEB_FILES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     ranked = sorted(comparison.runs, key=lambda run: run.standing, reverse=True)
     answers = sum(run.answers + run.errors for run in ranked)
     causes = sum((Counter(run.causes) for run in ranked), Counter[str]())
-    return environment.get_template("page.html").render(
+    return template("page.html").render(
         comparison=comparison,
         facts=sections.shared_facts(comparison),
         ranked=ranked,
@@ -47,6 +33,7 @@ def page(comparison: Comparison) -> str:
         differences=sections.differences(comparison),
         choices=sections.choices(comparison),
         diversity=sections.diversity(comparison),
+        fidelity=sections.fidelity(comparison),
         repeats=sections.repeats(comparison),
         chart=speed_chart(ranked),
         data=page_data(comparison) if answers <= _MOST_ANSWERS else None,
@@ -85,8 +72,8 @@ def speed_chart(ranked: Sequence[RunSummary]) -> Chart | None:
     ]
     if not timed:
         return None
-    speeds = _ticks(1.05 * max(speed for _, _, speed, _ in timed))
-    shares = [share for share in _ticks(max(run.score.high for _, run, _, _ in timed)) if share < 1.001]
+    speeds = ticks(1.05 * max(speed for _, _, speed, _ in timed))
+    shares = [share for share in ticks(max(run.score.high for _, run, _, _ in timed)) if share < 1.001]
 
     def height(share: float) -> float:
         return round(100 * (1 - share / shares[-1]), 2)
@@ -103,10 +90,3 @@ def speed_chart(ranked: Sequence[RunSummary]) -> Chart | None:
         [(round(100 * speed / speeds[-1], 2), f"{speed:,g}") for speed in speeds],
         [(height(share), f"{100 * share:.3g}%") for share in shares],
     )
-
-
-def _ticks(highest: float) -> list[float]:
-    """Up to five round steps from 0."""
-    power = 10.0 ** math.floor(math.log10(highest / 5))
-    step = next(size * power for size in (1, 2, 2.5, 5, 10) if 5 * size * power >= highest * (1 - 1e-9))
-    return [index * step for index in range(math.ceil(highest / step - 1e-9) + 1)]

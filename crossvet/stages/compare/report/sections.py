@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 
 from crossvet.records.rows import in_usual_order, language_title
@@ -10,6 +9,9 @@ from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.pairs import Pair
 from crossvet.stages.compare.pools import Pool
 from crossvet.stages.compare.report import figures
+from crossvet.stages.compare.report.fidelity import table as fidelity_table
+from crossvet.stages.compare.report.fidelity import title as fidelity_title
+from crossvet.stages.compare.report.layout import Section
 from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary
 
 _SHORT_LABEL = 12
@@ -17,16 +19,6 @@ _SCORES_WIDTH, _PAIRS_WIDTH = 76, 62  # less their labels
 _SAMPLE_NOUNS = {"draw": "draws", "beam": "beams", "mixed": "samples"}
 _Naming = Callable[[Pool], str]
 _LABEL: _Naming = attrgetter("label")
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    headings: Sequence[str]
-    numeric: range
-    """The columns that hold figures."""
-    rows: Sequence[Sequence[str]]
-    note: str = ""
 
 
 def shared_facts(comparison: Comparison) -> str:
@@ -78,6 +70,7 @@ def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Sectio
         Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
         scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
         *(section(comparison, name) for section in (choices, failures, diversity, repeats, differences)),
+        fidelity(comparison),
     ]
     return (section for section in every if section.rows)
 
@@ -119,6 +112,11 @@ def uneven_note(comparison: Comparison) -> str:
         "Some questions have more graded samples than others. The counts add up every sample, "
         "but a score is the mean over questions, so it is not their ratio."
     )
+
+
+def fidelity(comparison: Comparison) -> Section:
+    measured = comparison.fidelity
+    return fidelity_table(measured, fidelity_title(measured)) if measured else Section("", [], range(0), [])
 
 
 def choices(comparison: Comparison, name: _Naming = _LABEL) -> Section:

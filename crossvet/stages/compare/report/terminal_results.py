@@ -1,4 +1,4 @@
-"""`compare` and `diff` on a terminal."""
+"""`compare`, `diff` and `fidelity` on a terminal."""
 
 import json
 from collections.abc import Iterator
@@ -7,12 +7,15 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from crossvet.errors import counted
-from crossvet.fidelity.replay import Replay
+from crossvet.predictions.fidelity import Fidelity
+from crossvet.predictions.replay import Replay
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.diff.diff import Diff
+from crossvet.stages.compare.report import fidelity as fidelity_report
 from crossvet.stages.compare.report import figures
-from crossvet.stages.compare.report.sections import Section, sections, shared_facts
+from crossvet.stages.compare.report.layout import Section
+from crossvet.stages.compare.report.sections import sections, shared_facts
 from crossvet.stages.compare.report.terminal import as_text, plain, table
 
 _STYLES = {"better": "bold green", "worse": "bold red"}
@@ -39,6 +42,11 @@ def comparison_view(comparison: Comparison, width: int = 160) -> RenderableType:
 
 def comparison_text(comparison: Comparison) -> str:
     return as_text(comparison_view(comparison))
+
+
+def fidelity_view(fidelity: Fidelity) -> RenderableType:
+    heading = Group(plain(fidelity_report.title(fidelity), "bold"), plain(fidelity_report.facts(fidelity)))
+    return _spaced([heading, *map(_section_view, fidelity_report.sections(fidelity))])
 
 
 def _spaced(parts: list[RenderableType]) -> RenderableType:

@@ -1,0 +1,144 @@
+"""`crossvet fidelity` and `crossvet audit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crossvet.cli.base import comma_list, format_option, say_json, tell, tell_traceback
+from crossvet.cli.compare import BY_SUFFIX
+from crossvet.cli.console import ConsoleObserver, show
+from crossvet.cli.model_flags import model_options, plan_keys, set_option
+from crossvet.cli.prepare import prepare_options
+
+_FORMATS = {suffix: name for suffix, name in BY_SUFFIX.items() if name != "csv"}
+_ABOUT_PROMPTS = ("template", "suite", "suite_set", "language", "system", "chat", "test", "tidy", "overrides")
+
+
+@click.command()
+@click.argument("plan", required=False)
+@model_options
+@click.option("--reference", metavar="MODEL", help="The model to measure against.  [default: the first]")
+@click.option("--reference-runtime", metavar="NAME", help="Its engine.  [default: transformers]")
+@click.option("--reference-dtype", metavar="TYPE", help="For one that does not fit in fp32.  [default: fp32]")
+@click.option("--input", "answers", metavar="A,B", help="Read the answers in these files.")
+@click.option("--text", metavar="A,B", help="Read these files of text, such as your own code.")
+@click.option(
+    "--window", type=click.IntRange(min=4), default=512, metavar="N", help="Tokens of a text at once."
+)
+@prepare_options
+@set_option
+@click.option(
+    "--top-tokens",
+    type=click.IntRange(min=1),
+    default=64,
+    metavar="K",
+    help="How many of the reference's likeliest tokens to keep at each position.",
+)
+@click.option("--max-kl", type=click.FloatRange(min=0), metavar="X", help="Exit 1 if a KL is above this.")
+@click.option(
+    "--min-same-top",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Exit 1 if a candidate has the reference's top token less often than this.",
+)
+@click.option("--output", type=Path, metavar="FILE", help="Write here.  [default: stdout]")
+@click.option("--fresh", is_flag=True, help="Read everything again, and replace whatever the output holds.")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(list(_FORMATS.values())),
+    help="[default: by the output's suffix, or table]",
+)
+def fidelity(plan: str | None, output: Path | None, output_format: str | None, **flags: Any) -> None:
+    """Measure how far each model, runtime and precision is from a reference, token by token.
+
+    --model, --runtime, and --quant or --dtype take comma lists. A PLAN gives any other mix. The tokens
+    are the reference's greedy answers to a suite, by default to the first 10 questions of junior.
+    """
+    from crossvet.files import make_room_for, plain_name, write_lines
+    from crossvet.plans.fidelity import fidelity
+    from crossvet.stages.compare.report.formats import REPORT, render
+    from crossvet.stages.compare.report.terminal_results import fidelity_view
+
+    answers, text = comma_list(flags["answers"]), comma_list(flags["text"])
+    _refuse_idle_flags(flags)
+    overrides = plan_keys(flags, needs_model=plan is None)
+    if dtype := flags["reference_dtype"]:
+        overrides["reference_runtime"] = {
+            "name": flags["reference_runtime"] or "transformers",
+            "dtype": dtype,
+        }
+    replaces = None if flags["fresh"] else REPORT
+    if output:
+        make_room_for(output, replaces)
+    options = {name: flags[name] for name in ("window", "top_tokens", "fresh")}
+    result = fidelity(
+        plan or {}, overrides=overrides, answers=answers, text=text, observer=ConsoleObserver(), **options
+    )
+
+    if output:
+        write_lines(
+            output,
+            [render(result, output_format or _FORMATS.get(plain_name(output).suffix, "table"))],
+            replaces,
+        )
+        tell(f"Saved the report to {output}")
+    elif output_format in (None, "table"):
+        show(fidelity_view(result))
+    else:
+        click.echo(render(result, output_format).encode(), nl=False)
+    violations = list(result.violations(flags["max_kl"], flags["min_same_top"]))
+    for violation in violations:
+        tell(f"Regression: {violation}")
+    for name, error in result.failed.items():
+        tell_traceback(error)
+        tell(f"Error: {name}: {error}")
+    if status := max([int(bool(violations)), *(error.exit_status for error in result.failed.values())]):
+        click.get_current_context().exit(status)
+    if flags["max_kl"] is not None or flags["min_same_top"] is not None:
+        tell("Every candidate is within the limits.")
+
+
+def _refuse_idle_flags(flags: dict[str, Any]) -> None:
+    source = click.get_current_context().get_parameter_source
+    typed = {name for name in flags if source(name) is not click.core.ParameterSource.DEFAULT}
+    if "window" in typed and "text" not in typed:
+        raise click.UsageError("--window is for --text. Give both, or neither.")
+    given = "--text" if "text" in typed else "--input" if "answers" in typed else None
+    if given and (idle := typed & {*_ABOUT_PROMPTS, *(["limit"] if given == "--text" else [])}):
+        flag = min(idle).replace("overrides", "set").replace("_", "-")
+        raise click.UsageError(f"--{flag} is for the reference's own answers, but {given} gives the tokens.")
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option(
+    "--model_name", "--model", "model", metavar="MODEL", help="The reference.  [default: the rows' own]"
+)
+@click.option(
+    "--claims",
+    metavar="PRECISION",
+    help="Such as float32, int8 or Q4_K_M.  [default: the rows', or bfloat16]",
+)
+@set_option
+@click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N answers of each file."
+)
+@click.option("--runtime", default="transformers", metavar="NAME", help="The reference's engine, in float32.")
+@click.option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
+@click.option("--trust-remote-code", is_flag=True, help="Run the Python code that comes with the model.")
+@click.option("--fail-on-differs", is_flag=True, help="Exit 1 if a run's verdict is differs.")
+@format_option
+def audit(files: tuple[str, ...], fail_on_differs: bool, output_format: str, **flags: Any) -> None:
+    """Say whether the answers in FILES came from this model, with their params, at the claimed precision."""
+    from crossvet.cli.tool_tables import audit_view
+    from crossvet.tools.audit import audit
+
+    result = audit(files, observer=ConsoleObserver(), **flags)
+    if output_format == "json":
+        say_json(result.to_json())
+    else:
+        show(audit_view(result))
+    if fail_on_differs and any(run.verdict == "differs" for run in result.runs):
+        click.get_current_context().exit(1)

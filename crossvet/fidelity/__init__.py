@@ -1,1 +1,0 @@
-"""Reads an answer's tokens through a model, to see what the model makes of them."""

@@ -1,0 +1,1 @@
+"""Has a model read given tokens (teacher forcing), for `fidelity`, `audit` and `diff --replay`."""

@@ -1,0 +1,174 @@
+"""Weighs an audit's evidence against what rounding and chance allow, and says the result in a sentence."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from crossvet.decoding.logits import Logits
+from crossvet.decoding.params import Params
+from crossvet.decoding.rounding import slack
+from crossvet.predictions.evidence import Evidence
+from crossvet.predictions.intervals import Mean, student_quantile
+from crossvet.predictions.next_token import FILTER_KEYS, PENALTY_KEYS
+from crossvet.predictions.precisions import NOISE
+
+Verdict = Literal["matches", "numerical", "differs"]
+
+REACH = 4
+"""In units of noise, the most that one token counts for. Rounding seldom reaches further."""
+_DEVIATIONS, _COVERAGE = 3.5, 0.999
+_FREE_TOKENS = 2
+_EXPLAINED = 0.8
+_TEMPERATURES = np.arange(0.05, 3.01, 0.05)
+
+
+@dataclass(frozen=True)
+class Weighing:
+    evidence: Evidence
+    params: Params
+    noise: float
+    control: Evidence | None = None
+    """The reference's own answers, tokenised again as the run's were. They show what that alone costs."""
+
+    @property
+    def same_top(self) -> float:
+        return float(np.mean(self._column("regret") == 0))
+
+    @property
+    def regret(self) -> float:
+        return float(self._column("regret").mean())
+
+    @property
+    def z(self) -> float | None:
+        if not self.params.samples:
+            return None
+        variance = self._column("variance").sum()
+        return float(self._column("surprise").sum() / math.sqrt(variance)) if variance else 0.0
+
+    @property
+    def rounding_regret(self) -> float:
+        """The mean regret of greedy decoding with this much noise, on these very tokens."""
+        gaps = self._column("rivals")
+        return float((gaps * self._flips(gaps)).sum(axis=1).mean())
+
+    @property
+    def chooses_wrongly(self) -> bool:
+        """Whether it holds more tokens that the params rule out than the noise would bring."""
+        cap, outsiders = REACH * self.noise, self._column("outsiders")
+        chances, sizes = self._column("chances") * self._flips(outsiders), np.minimum(outsiders, cap)
+        allowed, variance = (chances * sizes).sum(), (chances * sizes**2).sum()
+        loss = np.minimum(self._column("shortfall"), cap).sum()
+        if loss <= allowed + _DEVIATIONS * math.sqrt(variance) + _FREE_TOKENS * cap * 1.001:
+            return False
+        return self._is_beyond_the_control("shortfall", cap, 1, allowed)
+
+    @property
+    def draws_wrongly(self) -> bool:
+        """Whether the tokens that it drew are too likely, or too unlikely, as a whole."""
+        if not self.params.samples:
+            return False
+        surprises = self._column("surprise")
+        allowed = len(surprises) * self.rounding_regret / self.params.temperature
+        spread = math.sqrt(self._column("variance").sum())
+        if abs(surprises.sum()) - abs(surprises).max() <= allowed + _DEVIATIONS * spread:
+            return False
+        return self._is_beyond_the_control("surprise", math.inf, np.sign(surprises.sum()), allowed)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.chooses_wrongly or self.draws_wrongly:
+            return "differs"
+        if self.params.samples:
+            return "matches" if self.noise == NOISE["float32"] else "numerical"
+        return "matches" if self._column("regret").max() <= slack("float32") else "numerical"
+
+    def sentence(self, claims: str) -> str:
+        verdict, count = self.verdict, f"{sum(self.evidence.lengths):,}"
+        if self.params.samples and verdict != "differs":
+            splitting = ", allowing for what tokenising their text again does" if self.control else ""
+            return (
+                f"The {count} tokens are as likely as draws with these params would be in {claims}"
+                f"{splitting} (z = {self.z:.1f})."
+            )
+        if verdict == "matches":
+            return f"All {count} tokens are those that the reference chooses, to within float32 rounding."
+        if self.params.samples:
+            return f"{self._of_draws(count, claims)} {self._cause()}"
+        found = (
+            f"The reference chooses {self.same_top:.1%} of the {count} tokens, and they lose "
+            f"{_small(self.regret)} nats each on average"
+        )
+        if verdict == "numerical":
+            return f"{found}, which {claims} rounding can explain."
+        return f"{found}, where {claims} rounding explains {_small(self.rounding_regret)}. {self._cause()}"
+
+    def _of_draws(self, count: str, claims: str) -> str:
+        if self.chooses_wrongly:
+            keys = [key for key in (*FILTER_KEYS, *PENALTY_KEYS) if not self.params.is_off(key)]
+            return (
+                f"{np.count_nonzero(self._column('shortfall')):,} of the {count} tokens cannot be drawn with "
+                f"this {', '.join(keys) or 'model'}, which is more than {claims} rounding explains "
+                f"(z = {self.z:.1f})."
+            )
+        direction = "less" if self._column("surprise").sum() < 0 else "more"
+        return f"The {count} tokens are {direction} likely than these params make them (z = {self.z:.1f})."
+
+    def _cause(self) -> str:
+        cap = REACH * self.noise
+        loss = np.minimum(self._column("shortfall"), cap).sum()
+        for key in PENALTY_KEYS if self.chooses_wrongly else ():
+            if (
+                key in self.evidence.columns
+                and np.minimum(self._column(key), cap).sum() < (1 - _EXPLAINED) * loss
+            ):
+                return f"Without {key} most of the misses fit, so the engine probably ignored it."
+        temperature, claimed = self._temperature(), self.params.temperature
+        if self.draws_wrongly and abs(math.log(temperature / claimed)) > 0.1:
+            return (
+                f"They look drawn at a temperature of about {temperature:.2g} rather than {claimed:g}, "
+                "or by another model."
+            )
+        for name in ("float16", "bfloat16", "int8"):
+            coarser = Weighing(self.evidence, self.params, NOISE[name], self.control)
+            if NOISE[name] > self.noise and coarser.verdict != "differs":
+                return f"That is within the rounding of {name}, so the model may run at a lower precision."
+        return "That points to another model, a coarse quantisation or other params."
+
+    def _temperature(self) -> float:
+        """The likeliest one, judged by the draws that fell among the first few tokens."""
+        regret, gaps, kept = (self._column(name) for name in ("regret", "rivals", "kept"))
+        gaps = np.where(np.arange(gaps.shape[1]) + 1 < kept[:, None], gaps, np.inf)
+        counts = (regret <= np.where(np.isfinite(gaps), gaps, 0).max(axis=1)) & (kept > 1)
+        costs = [
+            (regret[counts] / each + np.log1p(np.exp(-gaps[counts] / each).sum(axis=1))).sum()
+            for each in _TEMPERATURES
+        ]
+        return float(_TEMPERATURES[np.argmin(costs)]) if counts.any() else self.params.temperature
+
+    def _is_beyond_the_control(self, name: str, cap: float, sign: float, allowed: float) -> bool:
+        if self.control is None:
+            return True
+        ours, theirs = (
+            Mean.of(each.by_answer(np.minimum(each.columns[name], cap)))
+            for each in (self.evidence, self.control)
+        )
+        # A few answers may happen to look alike, so they are taken to vary no less than the control's do.
+        own_error = max(ours.error, theirs.error * math.sqrt(theirs.tokens / ours.tokens))
+        chance = student_quantile(_COVERAGE, theirs.answers - 1) * math.hypot(own_error, theirs.error)
+        return bool(sign * (ours.value - theirs.value) > allowed / ours.tokens + chance)
+
+    def _flips(self, gaps: Logits) -> Logits:
+        """The chance that noise carries a token across each gap."""
+        chances: Logits = np.exp(-np.logaddexp(0, gaps / self.noise))
+        return chances
+
+    def _column(self, name: str) -> Logits:
+        return self.evidence.columns[name].astype(float)
+
+
+def _small(value: float) -> str:
+    return (
+        np.format_float_positional(value, 2, fractional=False, trim="-") if value > 1e-6 else "under 0.000001"
+    )
