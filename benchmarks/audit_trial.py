@@ -68,7 +68,8 @@ def main(folder):
     audit.Weighing = lambda *arguments: weighings.append(Weighing(*arguments)) or weighings[-1]
     for path, options in cases:
         (result,) = crossvet.audit(path, model=MODEL, limit=20, **options).runs
-        figures = f"same top {result.same_top:.1%}, regret {result.regret:.4f}, noise {implied_noise(weighings[-1])}"
+        noise = implied_noise(weighings[-1])
+        figures = f"same top {result.same_top:.1%}, regret {result.regret:.4f}, noise {noise}"
         print(f"{path.name} {options or ''}: {result.verdict} as {result.claims}; {figures}")
         print(f"    {result.evidence}", flush=True)
 

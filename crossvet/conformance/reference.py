@@ -92,6 +92,10 @@ class Reference:
             for n, token in enumerate(tokens)
         )
 
+    def logits_along(self, context: Sequence[int], tokens: Sequence[int]) -> torch.Tensor:
+        """A row for each token, from a pass of its own over all that comes before it."""
+        return torch.stack([self._run(context, list(tokens[:n])).logits[0, -1] for n in range(len(tokens))])
+
     def first_token_shares(self, prompt: Prompt, params: Params) -> dict[int, float]:
         shares = (self._logits(self.encode(prompt), [], params) / params.temperature).softmax(dim=0).tolist()
         ranked = sorted(range(len(shares)), key=lambda token: -shares[token])

@@ -16,10 +16,11 @@ from crossvet.decoding.ledger import Ledger
 from crossvet.decoding.params import FIRST_NAMES, Params
 from crossvet.decoding.params_file import load_params
 from crossvet.engine.abilities import Abilities
-from crossvet.engine.protocol import Target
+from crossvet.engine.protocol import Continuation, Prediction, Target
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import InputError
 from crossvet.observer import Observer
+from crossvet.predictions.reader import EVERY_TOKEN
 from crossvet.records.rows import AnswerRow, Choice, Message, Prompt
 from crossvet.stages.interview.interviewer import Interviewer
 
@@ -204,6 +205,33 @@ class Conformance:
         for row, choices in zip(subject.scores(questions), questions, strict=True):
             assert row.loglikelihoods == pytest.approx(list(map(reference.loglikelihood, choices)), abs=0.01)
 
+    @pytest.mark.parametrize("count", [5, EVERY_TOKEN])
+    def test_predictions_at_every_token_of_mixed_texts(
+        self, subject: "Subject", reference: Reference, count: int
+    ) -> None:
+        if not Abilities.of(find_runtime(self.runtime)).can_predict:
+            pytest.skip("not compared: it cannot predict")
+        ids = tuple(reference.encode(TEXT))
+        # The end token in the second text must not end it.
+        spans = ((ids[:1], ids[1:30]), (ids[:40], (*ids[5:9], reference.end, *ids[:3])), (ids, ids[7:8]))
+        for texts in ([Continuation(*span) for span in spans], [Continuation(*spans[-1])]):
+            predictions = subject.predictions(texts, count)
+            rows = [
+                row for each in predictions for row in (each.logprobs if each.logits is None else each.logits)
+            ]
+            tokens = [token for text in texts for token in text.tokens]
+            expected = [row for text in texts for row in reference.logits_along(text.context, text.tokens)]
+            assert len(rows) == len(expected)
+            for row, token, logits in zip(rows, tokens, expected, strict=True):
+                if not isinstance(row, Mapping):
+                    assert row.tolist() == pytest.approx(logits.tolist(), abs=0.01)
+                    continue
+                logprobs = logits.log_softmax(dim=0).tolist()
+                last = sorted(logprobs, reverse=True)[:count][-1]
+                assert {token, *(n for n, each in enumerate(logprobs) if each > last + 0.01)} <= row.keys()
+                assert len(row) >= min(count, len(logprobs))
+                assert row == pytest.approx({n: logprobs[n] for n in row}, abs=0.01)
+
 
 class Subject:
     def __init__(self, name: str, target: Target) -> None:
@@ -239,6 +267,12 @@ class Subject:
 
     def scores(self, questions: Sequence[Sequence[Choice]]) -> list[AnswerRow]:
         return self._interviewer.score(questions)
+
+    def predictions(self, texts: Sequence[Continuation], count: int) -> list[Prediction]:
+        reader = self._interviewer.reader()
+        assert reader.abilities.predict, "a runtime that can_predict has an engine that predicts"
+        reader.load()
+        return list(reader.abilities.predict(texts, count))
 
     def close(self) -> None:
         self._interviewer.close()

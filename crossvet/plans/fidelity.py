@@ -151,7 +151,7 @@ def measure(
         longest = max(len(each.context + each.tokens) for each in stored.texts)
         for spec in candidates:
             try:
-                own = cache.candidate(_with_context(spec, longest + 1), path, reference.target.model)
+                own = cache.candidate(_with_context(spec, longest), path, reference.target.model)
                 readings.append((spec, Reading.load(own)))
                 saved.append(own)
             except CrossvetError as error:

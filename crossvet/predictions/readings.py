@@ -82,14 +82,13 @@ class Source:
 
     def passages(self, reader: Reader, observer: Observer) -> list[Passage]:
         tokenizer, context = reader.tokenizer, reader.context
-        window = min(self.window, context - 1) if context else self.window
+        window = min(self.window, context or self.window)
         passages = [each for text in self.texts for each in text_passages(*text, window, tokenizer)]
         answered = [answer.passage(tokenizer) for answer in self.answers]
         foreign = zip(self.answers, answered, strict=True)
         if count := sum(bool(answer.token_ids) and not own.has_own_ids for answer, own in foreign):
             observer.warn(f"{count} answers have another tokenizer's ids, so their text was tokenised again.")
-        # Some engines write a token after those that they read.
-        fit = fitting(answered, context and context - 1, observer)
+        fit = fitting(answered, context, observer)
         passages += [each for each, fits in zip(answered, fit, strict=True) if fits]
         if sum(len(each.tokens) for each in passages) < 2:
             raise InputError("There are fewer than two tokens to read. Give a longer text, or more answers.")
@@ -140,9 +139,9 @@ class ReadAsCandidate:
         texts, ids, buckets = reference.texts, reference.columns["ids"], reference.columns["buckets"]
         self._check_tokenizer(reference.facts["vocabulary"], reader)
         longest = max(len(each.context + each.tokens) for each in texts)
-        if reader.context and longest >= reader.context:
+        if reader.context and longest > reader.context:
             raise InputError(
-                f"{reader.name} has a context of {reader.context}, and the longest text needs {longest + 1}. "
+                f"{reader.name} has a context of {reader.context}, and the longest text needs {longest}. "
                 "Raise --context, or give shorter answers."
             )
         loaded, saved_size = reader.load(), reader.abilities.saved_size

@@ -30,7 +30,7 @@ from crossvet.plugin import Completion, Continuation, Failure, HubEngine, Loaded
 from .fields import processor_keys
 
 _IN_FLIGHT = 1024
-_PREDICTED_TEXTS, _PREDICTED_TOKENS = 8, 256
+_PREDICTED_TOKENS = 256
 _USUAL_MEMORY_SHARE = 0.92
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
@@ -85,17 +85,19 @@ class VllmEngine(HubEngine):
 
     def predict(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
         vocabulary = self._llm.model_config.get_vocab_size()
-        for batch in batched(texts, self.target.batch_size or _PREDICTED_TEXTS):
-            # A prompt's log-probabilities come for its context too, which is a waste for one token.
-            if all(len(text.tokens) == 1 for text in batch) and count >= vocabulary:
-                found = self._next_tokens([Query(text.context, (), count) for text in batch])
-                yield from (Prediction(logprobs=[each.log_probabilities]) for each in found)
-                continue
-            for text, rows in zip(batch, self._prompt_logprobs(batch, min(count, vocabulary)), strict=True):
+        for text in texts:
+            whole = text.context + text.tokens
+            # A prompt gets log-probabilities for its context too, and must leave room for one more token.
+            asks_last_apart = (len(text.tokens) == 1 and count >= vocabulary) or len(whole) >= self.context
+            if tokens := text.tokens[: len(text.tokens) - asks_last_apart]:
+                (rows,) = self._prompt_logprobs([Continuation(text.context, tokens)], min(count, vocabulary))
                 for some in batched(range(len(text.context), len(rows)), _PREDICTED_TOKENS):
                     yield Prediction(
                         logprobs=[{token: each.logprob for token, each in rows[at].items()} for at in some]
                     )
+            if asks_last_apart:
+                (last,) = self._next_tokens([Query(whole[:-1], (), vocabulary)])
+                yield Prediction(logprobs=[last.log_probabilities])
 
     def saved_size(self) -> int | None:
         """Unknown if vLLM quantises on loading, since it chooses the layers."""

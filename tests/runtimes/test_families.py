@@ -2,12 +2,15 @@
 
 import random
 
+import numpy as np
 import pytest
 import torch
 
 from crossvet import Target
 from crossvet.conformance.model import TEXT
-from model_families import CONFIGS, PROMPTS, make_family, slow_tokens
+from crossvet.plugin import Continuation
+from model_families import CONFIGS, PROMPTS, make_family, slow_logits, slow_tokens
+from reading import reader_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:The token limit")
 
@@ -25,6 +28,19 @@ def test_a_mixed_batch_gives_the_tokens_of_a_slow_reference(ask, llama, tmp_path
     for row, tokens in zip(rows, expected, strict=True):
         assert row["token_ids"] == (tokens[: len(row["token_ids"])] if row["finish"] == "stop" else tokens)
     assert len({token for tokens in expected for token in tokens}) > 12
+
+
+@pytest.mark.parametrize("family", CONFIGS)
+def test_predictions_in_slices_are_the_logits_of_a_plain_pass(llama, tmp_path, family, monkeypatch):
+    """Some families scale or cap their logits after the head."""
+    monkeypatch.setattr("crossvet_runtimes.transformers.prediction._SLICE_LOGITS", 500)
+    model = make_family(family, tmp_path / family, llama)
+    text = Continuation(tuple(range(5, 11)), tuple(range(40, 48)))
+    with reader_of(model) as reader:
+        slices = list(reader.slices([text]))
+    assert len(slices) > 1
+    expected = slow_logits(family, model, text)
+    assert np.concatenate([each.scores for each in slices]) == pytest.approx(expected, abs=2e-3)
 
 
 def test_a_hybrid_model_reads_no_more_tokens_than_a_plain_one(ask, llama, tmp_path, monkeypatch):

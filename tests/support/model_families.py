@@ -112,6 +112,12 @@ def slow_gaps(name, folder, prompts, answers):
     ]
 
 
+def slow_logits(name, folder, text):
+    logits_after, _ = _reference(name, folder)
+    rows = [logits_after([*text.context, *text.tokens[:at]]) for at in range(len(text.tokens))]
+    return torch.stack(rows).numpy()
+
+
 def _reference(name, folder):
     model = _kind(name).from_pretrained(folder, dtype="float32", attn_implementation="eager")
 

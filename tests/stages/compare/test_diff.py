@@ -185,6 +185,33 @@ def test_replay_tells_a_fault_and_an_ignored_filter_from_chance(answers, llama, 
     assert "a dropped top_k" in crossvet.diff(narrow, wide, replay=True).conclusion
 
 
+def test_replay_finds_the_same_on_another_runtime(answers):
+    a, b = answers("a"), answers("b", repetition_penalty=1.5)
+    ours, theirs = (crossvet.diff(a, b, replay=True, runtime=name).replays for name in ("hf", "ctranslate2"))
+    assert len(ours) == len(PROMPTS)
+    for one, other in zip(ours.values(), theirs.values(), strict=True):
+        assert (one.finding, one.a.token, one.b.token) == (other.finding, other.a.token, other.b.token)
+        assert one.b.logprob == pytest.approx(other.b.logprob, abs=1e-3)
+
+
+def test_replay_takes_an_engine_that_gives_only_the_next_logits(answers, monkeypatch):
+    from crossvet_runtimes.transformers.engine import TransformersEngine
+
+    from tiny_models import load
+
+    def logits(engine, token_ids):
+        import torch
+
+        return load(engine.target.model)[0](torch.tensor([token_ids])).logits[0, -1].detach().numpy()
+
+    a, b = answers("a"), answers("b", repetition_penalty=1.5)
+    monkeypatch.delattr(TransformersEngine, "predict")
+    with pytest.raises(crossvet.InputError, match="gives no logits"):
+        crossvet.diff(a, b, replay=True)
+    monkeypatch.setattr(TransformersEngine, "logits", logits, raising=False)
+    assert verdicts(crossvet.diff(a, b, replay=True)) == {("setting", "repetition_penalty", "a")}
+
+
 def test_replay_needs_a_model_that_it_can_load(cli, answers, llama):
     a, b = answers("a"), answers("b", repetition_penalty=1.5)
     for path in (a, b):
