@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 
 import crossvet
 from crossvet.predictions.verdict import Weighing
-from crossvet.tools import audit
+from crossvet.tools import audit_reading
 from gguf_writer import write_gguf
 
 MODEL, LARGER = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -65,7 +65,7 @@ def main(folder):
         *((path, {"overrides": {"temperature": 0.7}}) for path in (hot, as_text(hot))),
     ]
     weighings = []
-    audit.Weighing = lambda *arguments: weighings.append(Weighing(*arguments)) or weighings[-1]
+    audit_reading.Weighing = lambda *arguments: weighings.append(Weighing(*arguments)) or weighings[-1]
     for path, options in cases:
         (result,) = crossvet.audit(path, model=MODEL, limit=20, **options).runs
         noise = implied_noise(weighings[-1])

@@ -48,10 +48,12 @@ def main(folder):
     (folder / "chunks.ndjson").write_text("".join(json.dumps(row) + "\n" for row in rows))
     plan = {"model": str(gguf), "runtime": "llamacpp", "precisions": QUANTS, "reference": MODEL}
     ours = crossvet.fidelity(plan, answers=folder / "chunks.ndjson")
-    print(f"{ours.tokens} tokens. llama-perplexity stores {stored.stat().st_size / ours.tokens:,.0f} bytes for each.")
+    print(f"{ours.tokens} tokens. llama-perplexity stores {stored.stat().st_size // ours.tokens} bytes each.")
     for quant, own in zip(QUANTS, ours.candidates, strict=True):
         printed = perplexity(quantised(gguf, quant, server), "--kl-divergence")
-        kl, same = (float(re.search(rf"{name}:\s*([\d.]+)", printed)[1]) for name in (r"Mean\s+KLD", "Same top p"))
+        kl, same = (
+            float(re.search(rf"{name}:\s*([\d.]+)", printed)[1]) for name in (r"Mean\s+KLD", "Same top p")
+        )
         print(f"{quant}: KL {own.kl:.5f} against {kl:.5f} ({own.kl / kl - 1:+.1%}), ", end="")
         print(f"same top {own.same_top:.1%} against {same:.1f}%")
 

@@ -16,7 +16,7 @@ import transformers
 import crossvet
 from crossvet.conformance.model import TEXT, llama_config, make_model
 from crossvet.engine.registry import find_runtime
-from crossvet.plans.fidelity import tokens_of_answers
+from crossvet.plans.fidelity_tokens import tokens_of_answers
 from crossvet.predictions.readings import ReadAsCandidate, ReadAsReference, Reading
 from crossvet.stages.interview.interviewer import Interviewer
 
@@ -66,7 +66,9 @@ def against_the_forward_pass(folder, runtime, quant):
                     engine._generator.forward_batch([ids])
 
         tasks = as_reference, ReadAsCandidate(stored, MODEL, folder / "candidate.npz")
-        rounds = [(seconds(bare), *(seconds(task, reader, observer) for task in tasks)) for _ in range(ROUNDS)]
+        rounds = [
+            (seconds(bare), *(seconds(task, reader, observer) for task in tasks)) for _ in range(ROUNDS)
+        ]
     ratios = [statistics.median(each[n] / each[0] for each in rounds) for n in (1, 2)]
     print(
         f"{runtime} {quant or 'float32'}: bare {statistics.median(each[0] for each in rounds):.1f} s, "
@@ -84,8 +86,10 @@ def memory_on_a_long_text(folder):
     for runtime, quant in (("transformers", ""), ("ctranslate2", ""), ("ctranslate2", "int8")):
         for window in ("512", "8192"):
             command = [sys.executable, "-c", LONG_READING, folder, runtime, quant, window]
-            tokens, mib = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
-            print(f"{runtime} {quant or 'float32'}, window {window}: {mib} MiB beyond the model for {tokens} tokens")
+            tokens, mib = subprocess.run(
+                command, stdout=subprocess.PIPE, text=True, check=True
+            ).stdout.split()
+            print(f"{runtime} {quant or 'float32'}, window {window}: {mib} MiB more for {tokens} tokens")
 
 
 def the_readmes_question(folder):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from crossvet.cli.base import comma_list, format_option, say_json, tell, tell_traceback
+from crossvet.cli.base import comma_list, format_option, options, say_json, tell, tell_traceback
 from crossvet.cli.compare import BY_SUFFIX
 from crossvet.cli.console import ConsoleObserver, show
 from crossvet.cli.model_flags import model_options, plan_keys, set_option
@@ -14,13 +14,19 @@ from crossvet.cli.prepare import prepare_options
 _FORMATS = {suffix: name for suffix, name in BY_SUFFIX.items() if name != "csv"}
 _ABOUT_PROMPTS = ("template", "suite", "suite_set", "language", "system", "chat", "test", "tidy", "overrides")
 
+reference_options = options(
+    click.option("--reference", metavar="MODEL", help="The model to measure against.  [default: the first]"),
+    click.option("--reference-runtime", metavar="NAME", help="Its engine.  [default: transformers]"),
+    click.option(
+        "--reference-dtype", metavar="TYPE", help="For one that does not fit in fp32.  [default: fp32]"
+    ),
+)
+
 
 @click.command()
 @click.argument("plan", required=False)
 @model_options
-@click.option("--reference", metavar="MODEL", help="The model to measure against.  [default: the first]")
-@click.option("--reference-runtime", metavar="NAME", help="Its engine.  [default: transformers]")
-@click.option("--reference-dtype", metavar="TYPE", help="For one that does not fit in fp32.  [default: fp32]")
+@reference_options
 @click.option("--input", "answers", metavar="A,B", help="Read the answers in these files.")
 @click.option("--text", metavar="A,B", help="Read these files of text, such as your own code.")
 @click.option(
@@ -64,17 +70,12 @@ def fidelity(plan: str | None, output: Path | None, output_format: str | None, *
     answers, text = comma_list(flags["answers"]), comma_list(flags["text"])
     _refuse_idle_flags(flags)
     overrides = plan_keys(flags, needs_model=plan is None)
-    if dtype := flags["reference_dtype"]:
-        overrides["reference_runtime"] = {
-            "name": flags["reference_runtime"] or "transformers",
-            "dtype": dtype,
-        }
     replaces = None if flags["fresh"] else REPORT
     if output:
         make_room_for(output, replaces)
-    options = {name: flags[name] for name in ("window", "top_tokens", "fresh")}
+    passed_on = {name: flags[name] for name in ("window", "top_tokens", "fresh")}
     result = fidelity(
-        plan or {}, overrides=overrides, answers=answers, text=text, observer=ConsoleObserver(), **options
+        plan or {}, overrides=overrides, answers=answers, text=text, observer=ConsoleObserver(), **passed_on
     )
 
     if output:
@@ -126,6 +127,8 @@ def _refuse_idle_flags(flags: dict[str, Any]) -> None:
     "--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N answers of each file."
 )
 @click.option("--runtime", default="transformers", metavar="NAME", help="The reference's engine, in float32.")
+@click.option("--revision", metavar="REF", help="The reference's commit.  [default: the rows' own]")
+@click.option("--adapter", metavar="LORA", help="The reference's adapter.  [default: the rows' own]")
 @click.option("--device", metavar="DEVICE", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
 @click.option("--trust-remote-code", is_flag=True, help="Run the Python code that comes with the model.")
 @click.option("--fail-on-differs", is_flag=True, help="Exit 1 if a run's verdict is differs.")

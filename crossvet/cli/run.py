@@ -11,6 +11,7 @@ from crossvet.cli.base import format_option, say, say_json, tell, tell_traceback
 from crossvet.cli.compare import gate_options, judge_comparison, show_comparison
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import grading_options, tell_problems
+from crossvet.cli.fidelity import reference_options
 from crossvet.cli.model_flags import interview_options, plan_keys
 from crossvet.cli.prepare import prepare_options
 from crossvet.errors import InputError, counted
@@ -33,9 +34,8 @@ _PASSED_ON = (
 @grading_options
 @click.option("--baseline", metavar="FILE", help="A graded run to compare the cells with.")
 @gate_options
-@click.option(
-    "--fidelity/--no-fidelity", help="Also measure each cell's fidelity to the first model in float32."
-)
+@click.option("--fidelity/--no-fidelity", help="Also measure each cell's fidelity to the reference.")
+@reference_options
 @click.option("--output", type=Path, default="results", metavar="FOLDER", help="Where the files go.")
 @format_option
 def run(

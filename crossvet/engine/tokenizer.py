@@ -1,7 +1,9 @@
 """One tokenizer for every engine that takes token ids, so that they cannot disagree on BOS or spaces."""
 
 import copy
+import re
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from crossvet.engine.checkpoints import transformers_warnings
@@ -12,6 +14,7 @@ from crossvet.errors import InputError, first_line
 from crossvet.records.rows import Message, prefill_of
 
 _NO_LIMIT = 10**9  # transformers stands 1e30 in for a length that it does not know
+_ASKS_THE_DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 def with_one_start(ids: list[int], start: list[int], bos: int | None) -> list[int]:
@@ -76,6 +79,13 @@ class HubTokenizer:
                 "Change the roles in your template."
             ) from error
         return text
+
+    def dated_template(self, day: datetime) -> str | None:
+        """The chat template with this day written in, or None if it does not ask for the date."""
+        template = self._tokenizer.chat_template
+        if not (isinstance(template, str) and _ASKS_THE_DATE.search(template)):
+            return None
+        return _ASKS_THE_DATE.sub(lambda call: repr(day.strftime(call[2])), template)
 
     def encode(self, text: str) -> list[int]:
         ids = with_one_start(self.encode_bare(text), self._start, self._tokenizer.bos_token_id)

@@ -5,27 +5,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from crossvet.engine.abilities import Abilities
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import CrossvetError, InputError, on_interrupt
-from crossvet.files import StrPath, cache_folder, digest, limits, make_room_for, read_text
-from crossvet.observer import Observer, WarningsOnly, progress
+from crossvet.files import StrPath, cache_folder, digest, make_room_for
+from crossvet.observer import Observer, progress
+from crossvet.plans.fidelity_tokens import Tokens, reference_answers, tokens_of_answers, tokens_of_texts
 from crossvet.plans.model_process import ModelProcess
 from crossvet.plans.plan import LoadedPlan, PlanSource
-from crossvet.plans.prompt_sets import prompt_sets
 from crossvet.plans.workers import WorkerSpec, reference_spec, worker_specs
 from crossvet.predictions.fidelity import CandidateFidelity, Fidelity
-from crossvet.predictions.passages import written_rows
 from crossvet.predictions.reader import Reader, check_predicts
 from crossvet.predictions.readings import PROGRESS, RECIPE, ReadAsCandidate, ReadAsReference, Reading, Source
-from crossvet.stages.interview.decoding import Decoding
 from crossvet.stages.interview.interview import Saving, run_job
 from crossvet.stages.interview.job import Job
 
 TOP_TOKENS, WINDOW = 64, 512
-_USUAL_QUESTIONS, _USUAL_NEW_TOKENS = 10, 256
 _PLAN_ANSWERS = 60
 
 Paths = StrPath | Iterable[StrPath]
@@ -56,14 +52,12 @@ def fidelity(
     candidates = worker_specs(loaded)
     for spec in candidates:
         check_predicts(find_runtime(spec.runtime))
-    tokens = (
-        tokens_of_answers(answers, loaded.keys.limit, observer)
-        if answers
-        else _tokens_of_texts(text, window)
-        if text
-        else _own_answers(loaded, reference_spec(loaded), observer)
-    )
-    return measure(reference_spec(loaded), candidates, tokens, top_tokens, Saving(fresh=fresh), observer)
+    reference = reference_spec(loaded)
+    if answers:
+        tokens = tokens_of_answers(answers, loaded.keys.limit, observer)
+    else:
+        tokens = tokens_of_texts(text, window) if text else reference_answers(loaded, reference, observer)
+    return measure(reference, candidates, tokens, top_tokens, Saving(fresh=fresh), observer)
 
 
 def fidelity_of_cells(
@@ -87,44 +81,6 @@ def fidelity_of_cells(
     for name, failure in measured.failed.items():
         observer.warn(f"The fidelity of {name} was not measured: {failure}")
     return measured
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """Those to read. The reference may have to write them first."""
-
-    description: str
-    source: Source | None = None
-    jobs: Sequence[Job] = ()
-
-
-def tokens_of_answers(paths: Sequence[Path], limit: int | None, observer: Observer) -> Tokens:
-    answers = [answer for path in paths for _, answer in written_rows(path, limit, observer)]
-    _check_length(paths, (answer.text for answer in answers))
-    return Tokens(f"the answers in {', '.join(map(str, paths))}", Source(answers))
-
-
-def _tokens_of_texts(paths: Sequence[Path], window: int) -> Tokens:
-    texts = [(path.name, read_text(path)) for path in paths]
-    _check_length(paths, (text for _, text in texts))
-    if empty := [path for path, (_, text) in zip(paths, texts, strict=True) if not text.strip()]:
-        raise InputError(f"{empty[0]} is empty. Give --text a file with something to read.")
-    return Tokens(", ".join(map(str, paths)), Source(texts=texts, window=window))
-
-
-def _own_answers(plan: LoadedPlan, reference: WorkerSpec, observer: Observer) -> Tokens:
-    if plan.keys.model_fields_set.isdisjoint(("suites", "inputs", "test", "limit")):
-        plan.keys = plan.keys.model_copy(update={"limit": _USUAL_QUESTIONS})
-    runtime, keys = find_runtime(reference.runtime), plan.keys.under(plan.flags).set
-    decoding = Decoding.settle(
-        runtime, reference.target, {"do_sample": False, "max_new_tokens": _USUAL_NEW_TOKENS}, overrides=keys
-    )
-    with TemporaryDirectory() as scratch:
-        sets = [each.prompts for each in prompt_sets(plan, Path(scratch), WarningsOnly(observer))]
-    if not all(prompts.method.takes_output_template for prompts in sets):
-        raise InputError("Multiple choice has no written answers to read. Choose a suite of code, or --text.")
-    jobs = [Job(reference.runtime, reference.target, prompts, decoding) for prompts in sets]
-    return Tokens(f"the reference's answers to {', '.join(plan.keys.inputs or plan.keys.suites)}", jobs=jobs)
 
 
 def measure(
@@ -269,11 +225,3 @@ def _labels(readings: Sequence[tuple[WorkerSpec, Reading]], reference: WorkerSpe
 
 def _paths(given: Paths) -> list[Path]:
     return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
-
-
-def _check_length(paths: Sequence[Path], texts: Iterable[str]) -> None:
-    if sum(map(len, texts)) > limits.READ_TEXT:
-        raise InputError(
-            f"{', '.join(map(str, paths))}: over {limits.READ_TEXT:,} characters to read. "
-            "Some thousands of tokens are enough, so shorten it or give --limit."
-        )

@@ -153,6 +153,7 @@ class Plan(ModelSettings):
     fidelity: bool = False
     reference: ModelEntry | None = None
     reference_runtime: RuntimeEntry | None = None
+    reference_dtype: Text | None = None
 
     @model_validator(mode="after")
     def _has_one_source_of_prompts(self) -> "Plan":

@@ -67,6 +67,10 @@ def run(
     """
     loaded, folder, observer = LoadedPlan(plan, overrides), Path(output), observer or Observer()
     baseline = _baseline_file(loaded)
+    if not loaded.keys.fidelity and any(
+        map(loaded.overrides, ("reference", "reference_runtime", "reference_dtype"))
+    ):
+        raise InputError("A reference is for --fidelity. Give both, or neither.")
     report, replaces = folder / "report.html", None if fresh else REPORT
     with ExitStack() as stack:
         if dry_run:

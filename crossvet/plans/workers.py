@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from itertools import product
 from pathlib import Path
 
+from crossvet.engine.abilities import Abilities
 from crossvet.engine.protocol import Runtime, Target
 from crossvet.engine.registry import find_runtime
 from crossvet.engine.targets import checked_target
@@ -61,18 +62,21 @@ def reference_spec(plan: LoadedPlan) -> WorkerSpec:
         keys.reference or keys.models[0],
         keys.reference_runtime or RuntimeEntry(name="transformers"),
     )
-    named = next((each for each in keys.runtimes if runtime.name == (each.label or each.name)), None)
-    if keys.reference_runtime and named and not runtime.python:
-        runtime = runtime.model_copy(
-            update={"name": named.name, "label": named.label, "python": named.python}
-        )
-    adapter, first = adapter_of(plan, runtime), keys.under(keys.models[0]).under(plan.flags)
+    listed = next((each for each in keys.runtimes if runtime.name == (each.label or each.name)), runtime)
+    adapter, candidates = adapter_of(plan, listed), settings_of(plan, keys.models[0], listed, None)
     # The candidates' precision and engine options are what is being measured, so they do not carry over.
     carried = {*_MACHINE_OPTIONS, *(() if keys.reference else _MODEL_OPTIONS)}.intersection(adapter.options)
-    settings = ModelSettings(**{key: getattr(first, key) for key in carried})
+    harmless = Abilities.of(adapter).resumable_info
+    settings = ModelSettings(
+        **{key: getattr(candidates, key) for key in carried},
+        info={key: value for key, value in candidates.info.items() if key in harmless},
+        base_url=listed.base_url,
+    )
     settings = (settings.under(model) if keys.reference else settings).under(runtime)
-    if settings.dtype == "auto" and not (settings.quant or settings.base_url) and "dtype" in adapter.options:
-        settings = settings.model_copy(update={"dtype": "fp32"})
+    takes_float32 = "dtype" in adapter.options and not (settings.quant or settings.base_url)
+    if dtype := keys.reference_dtype or (takes_float32 and settings.dtype == "auto" and "fp32"):
+        settings = settings.model_copy(update={"dtype": dtype})
+    runtime = listed.model_copy(update={"python": runtime.python or listed.python})
     return spec_of(plan, model, runtime, adapter, settings)
 
 

@@ -44,7 +44,7 @@ def explain(
 ) -> Explanation:
     def shortfall(side: Side, params: Params) -> float:
         choice = NextToken(penalised(logits, params, prompt, output, end_ids), params)
-        return round(choice.shortfall(side.token), 4)
+        return round(min(max(choice.lowest - float(choice.scores[side.token]), 0.0), 1e9), 4)
 
     if any(side.params.beams for side in sides):
         return Explanation("beams")  # a beam's token need not be the likeliest

@@ -1,6 +1,6 @@
 """Applies a run's params to the reference's logits at every token of its answers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -27,6 +27,7 @@ class Evidence:
     `regret`, `shortfall`, `rivals`, `outsiders`, `chances` and `kept` are as `NextToken` gives them.
     `surprise` is log p(token) plus the entropy, and `variance` its variance. Both are 0 in a greedy run.
     A penalty's key holds the shortfall that the token would have without that penalty.
+    `weight` is below 1 in an answer that the run repeats, since a copy makes the same slips.
     """
 
     columns: dict[str, NDArray[Any]]
@@ -38,13 +39,24 @@ class Evidence:
 
 
 def gather(
-    reader: Reader, passages: Sequence[Passage], params: Params, reach: float, observer: Observer
+    reader: Reader,
+    passages: Sequence[Passage],
+    params: Params,
+    counts_prompt: bool,
+    reach: float,
+    observer: Observer,
 ) -> Evidence:
-    """`reach` is how far behind the best a token may be, in logits, and still be chosen by rounding."""
+    """`reach` is how far behind the best a token may be, in logits, and still be chosen by rounding.
+
+    With `counts_prompt`, the presence and frequency penalties count the prompt too, as on some servers.
+    """
     columns: defaultdict[str, list[Any]] = defaultdict(list)
-    lengths = []
-    for number, slices in groupby(reader.slices(passages), lambda each: each.text):
-        steps = list(_steps(passages[number], _rows(slices, reader), params, reach, reader.tokenizer))
+    lengths, copies = [], Counter((each.context, each.tokens) for each in passages)
+    # An engine without logits is refused, so it need not list many tokens first.
+    for number, slices in groupby(reader.slices(passages, count=1), lambda each: each.text):
+        passage = passages[number]
+        steps = list(_steps(passage, _rows(slices, reader), params, counts_prompt, reach, reader.tokenizer))
+        columns["weight"] += [1 / copies[passage.context, passage.tokens]] * len(steps)
         for step in steps:
             for name, value in step.items():
                 columns[name].append(value)
@@ -64,12 +76,18 @@ def _rows(slices: Iterable[Slice], reader: Reader) -> Iterator[Logits]:
 
 
 def _steps(
-    passage: Passage, rows: Iterator[Logits], params: Params, reach: float, tokenizer: Tokenizer
+    passage: Passage,
+    rows: Iterator[Logits],
+    params: Params,
+    counts_prompt: bool,
+    reach: float,
+    tokenizer: Tokenizer,
 ) -> Iterator[dict[str, Any]]:
-    prompt, ends = () if feeds_an_encoder(tokenizer) else passage.context, tokenizer.end_ids
+    context, ends = () if feeds_an_encoder(tokenizer) else passage.context, tokenizer.end_ids
+    prompt, counted = ((), context) if counts_prompt else (context, ())
     penalties = [key for key in PENALTY_KEYS if not params.is_off(key)]
     for position, (logits, token) in enumerate(zip(rows, passage.tokens, strict=True)):
-        output = passage.tokens[:position]
+        output = counted + passage.tokens[:position]
         choice = NextToken(penalised(logits, params, prompt, output, ends), params)
         is_doubtful = not (passage.has_own_ids or params.samples) and choice.regret(token) > 0
         other = _other_split(choice, passage.tokens, position, reach, tokenizer) if is_doubtful else None
@@ -90,10 +108,9 @@ def _steps(
 
 def _surprise(choice: NextToken, token: int, params: Params, ends: Collection[int]) -> tuple[float, float]:
     """Given that the token is one which the params keep, and no end token, since rows do not hold those."""
-    lowest = choice.ranked[choice.kept - 1]
-    if not params.samples or token in ends or choice.scores[token] < lowest:
+    if not params.samples or token in ends or choice.scores[token] < choice.lowest:
         return 0.0, 0.0
-    is_drawn_from = choice.scores >= lowest
+    is_drawn_from = choice.scores >= choice.lowest
     is_drawn_from[list(ends)] = False
     scaled = choice.scores[is_drawn_from].astype(float) / params.temperature
     weights = np.exp(scaled - scaled.max())
@@ -115,7 +132,6 @@ def _other_split(
             and (
                 rest.startswith(text)
                 or text.startswith(rest)  # a stop cut it short
-                or (position == 0 and rest.startswith(text.lstrip()))  # a server trimmed it
                 or (isinstance(tokenizer, HubTokenizer) and tokenizer.is_special(token))  # a server hid it
                 or ("\N{REPLACEMENT CHARACTER}" in text and not rest[: len(text)].isascii())
             )

@@ -38,6 +38,11 @@ class NextToken:
         within_min_p = int(np.sum((weights >= params.min_p) & np.isfinite(self.ranked[: self._top_k])))
         self.kept = min(within_p, within_min_p) if params.top_p < 1 else within_min_p
 
+    @property
+    def lowest(self) -> float:
+        """The score of the worst token that can be chosen."""
+        return float(self.ranked[self.kept - 1])
+
     def regret(self, token: int) -> float:
         """The log-probability by which it trails the likeliest token."""
         return min(float(self.ranked[0] - self.scores[token]), FURTHEST)
@@ -45,7 +50,7 @@ class NextToken:
     def shortfall(self, token: int) -> float:
         """By how much the logits would have to move for it to be chosen. 0 if it can be."""
         score = float(self.scores[token])
-        if score >= self.ranked[self.kept - 1]:
+        if score >= self.lowest:
             return 0.0
         return float(
             self._shortfalls(np.array([score]), np.count_nonzero(self.scores > score) + np.arange(1))[0]
@@ -59,13 +64,15 @@ class NextToken:
         """The shortfalls of the first few tokens that cannot be chosen, and their chances if they could."""
         ranks = np.arange(self.kept, min(self.kept + _RIVALS, len(self.ranked)))
         scores, chances = self.ranked[ranks], np.ones(len(ranks))
-        if self._params.samples:
-            chances = np.exp((scores - self.ranked[0]) / self._params.temperature) / self._mass[self.kept - 1]
-        return _padded(self._shortfalls(scores, ranks), FURTHEST), _padded(chances, 0)
+        shortfalls = self._shortfalls(scores, ranks)
+        if self._params.samples:  # the noise that lets one in also lifts it
+            lifted = np.minimum(scores + shortfalls - self.ranked[0], 0)
+            chances = np.exp(lifted / self._params.temperature) / self._mass[self.kept - 1]
+        return _padded(shortfalls, FURTHEST), _padded(chances, 0)
 
     def _shortfalls(self, scores: Logits, ranks: NDArray[np.integer]) -> Logits:
         params = self._params
-        to_the_last_kept: Logits = self.ranked[self.kept - 1] - scores
+        to_the_last_kept: Logits = self.lowest - scores
         if not params.samples:
             return np.minimum(to_the_last_kept, FURTHEST)
         with np.errstate(divide="ignore", invalid="ignore"):

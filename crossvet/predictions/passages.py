@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from crossvet.engine.tokenizer import HubTokenizer, decode_answer, feeds_an_enco
 from crossvet.errors import InputError
 from crossvet.files import digest
 from crossvet.observer import Observer
+from crossvet.predictions.reader import Reader
 from crossvet.records.ndjson import placed_rows, validated
 from crossvet.records.rows import AnswerRow, Prompt, PromptRow
 
@@ -35,6 +37,7 @@ class Answer:
     token_ids: list[int] | None
     prompt_digest: str | None
     prompt_tokens: int | None
+    started: int | None
 
     @classmethod
     def of(cls, row: AnswerRow, place: str) -> "Answer":
@@ -51,11 +54,11 @@ class Answer:
             row.token_ids,
             row.prompt_digest,
             row.prompt_tokens,
+            row.run.started if row.run else None,
         )
 
     def passage(self, tokenizer: Tokenizer) -> Passage:
-        prompt = self.prompt
-        text = prompt if isinstance(prompt, str) else tokenizer.render_chat(prompt, self.variables)
+        text = self._prompt_text(tokenizer)
         context, ids = tuple(tokenizer.encode(text)), self.token_ids
         if ids is not None and self.prompt_digest:
             is_same_prompt = self.prompt_digest == digest(context)
@@ -67,6 +70,22 @@ class Answer:
         if ids and are_usable and (is_same_tokenizer or decode_answer(tokenizer, ids).startswith(self.text)):
             return Passage(context, tuple(ids), self.name, True, is_same_prompt)
         return Passage(context, tokens_after(text, self.text, tokenizer), self.name, False, is_same_prompt)
+
+    def _prompt_text(self, tokenizer: Tokenizer) -> str:
+        """Some chat templates write the date. It has to be that of the run, whose time zone is unknown."""
+        if isinstance(self.prompt, str):
+            return self.prompt
+        if not (isinstance(tokenizer, HubTokenizer) and self.started and 0 < self.started < 2**33):
+            return tokenizer.render_chat(self.prompt, self.variables)
+        days = (datetime.fromtimestamp(self.started) + timedelta(shift) for shift in (0, 1, -1))
+        templates = dict.fromkeys(map(tokenizer.dated_template, days))
+        texts = [
+            tokenizer.render_chat(self.prompt, {"chat_template": each, **self.variables})
+            for each in templates
+        ]
+        return next(
+            (text for text in texts if digest(tokenizer.encode(text)) == self.prompt_digest), texts[0]
+        )
 
 
 def tokens_after(prompt: str, answer: str, tokenizer: Tokenizer) -> tuple[int, ...]:
@@ -109,13 +128,13 @@ def _why_unreadable(row: AnswerRow) -> str | None:
     return "had their reasoning taken out by the server" if row.reasoning else None
 
 
-def fitting(passages: list[Passage], context: int | None, observer: Observer) -> list[bool]:
+def fitting(passages: list[Passage], reader: Reader, observer: Observer) -> list[bool]:
     """Whether each has something to read, and fits. None is ever cut short."""
-    fit = [context is None or len(each.context + each.tokens) <= context for each in passages]
+    fit = list(map(reader.fits, passages))
     if not all(fit):
         observer.warn(
             f"{fit.count(False)} of {len(fit)} answers are left out, since with their prompts they do not "
-            f"fit the reference's context of {context}."
+            f"fit the reference's context of {reader.context}."
         )
     return [fits and bool(each.context and each.tokens) for fits, each in zip(fit, passages, strict=True)]
 

@@ -7,12 +7,12 @@ A precision's noise is that temperature.
 import re
 
 _NOISE = {
-    "float32": (r"(float|fp|f)32", 0.005),
-    "float16": (r"(float|fp|f)16", 0.04),
+    "float32": (r"(float|fp|f)32", 0.01),
+    "float16": (r"(float|fp|f)16", 0.03),
     "bfloat16": (r"bf(loat)?16|q8_[01k]\w*|int16(_\w+)?", 0.16),
-    "int8": (r"(int8|fp8|w8a8|8bit)(_\w+)?|q6_\w+", 0.5),
-    "int4": (r"(int4|nf4|\w*fp4|awq|gptq|4bit|i?q[45])(_\w+)?", 1.2),
-    "int3": (r"(int[23]|[it]?q[123])(_\w+)?", 3.0),
+    "int8": (r"(int8|fp8|w8a8|8bit)(_\w+)?|q6_\w+", 0.55),
+    "int4": (r"(int4|nf4|\w*fp4|awq|gptq|4bit|i?q[45])(_\w+)?", 0.9),
+    "int3": (r"(int[23]|[it]?q[123])(_\w+)?", 2.0),
 }
 NOISE = {name: noise for name, (_, noise) in _NOISE.items()}
 """From the finest precision to the coarsest."""

@@ -9,6 +9,7 @@ import numpy as np
 from crossvet.decoding.logits import Logits
 from crossvet.engine.abilities import Abilities
 from crossvet.engine.protocol import Continuation, Engine, Loaded, Prediction, Runtime, Target
+from crossvet.engine.tokenizer import feeds_an_encoder
 from crossvet.errors import CrossvetError, InputError, first_line
 
 EVERY_TOKEN = 2**31 - 1
@@ -32,8 +33,8 @@ class Slice:
 def check_predicts(runtime: Runtime) -> None:
     if not Abilities.of(runtime).can_predict:
         raise InputError(
-            f"{runtime.name} cannot give a model's probabilities for a given text. Use transformers, "
-            "ctranslate2, vllm or llamacpp. To check an endpoint, give its answers to `crossvet audit`."
+            f"{runtime.name} cannot give a model's probabilities for a given text. Choose a runtime such as "
+            "transformers. To check an endpoint, give its answers to `crossvet audit`."
         )
 
 
@@ -52,6 +53,10 @@ class Reader:
     @property
     def context(self) -> int | None:
         return min(filter(None, (self._target.context, self._engine.context)), default=None)
+
+    def fits(self, text: Continuation) -> bool:
+        lengths = len(text.context), len(text.tokens)
+        return not self.context or (max if feeds_an_encoder(self.tokenizer) else sum)(lengths) <= self.context
 
     def slices(self, texts: Sequence[Continuation], count: int = EVERY_TOKEN) -> Iterator[Slice]:
         """In order. An engine that has no logits to give is asked for the `count` likeliest tokens."""

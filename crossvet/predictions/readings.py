@@ -88,7 +88,7 @@ class Source:
         foreign = zip(self.answers, answered, strict=True)
         if count := sum(bool(answer.token_ids) and not own.has_own_ids for answer, own in foreign):
             observer.warn(f"{count} answers have another tokenizer's ids, so their text was tokenised again.")
-        fit = fitting(answered, context, observer)
+        fit = fitting(answered, reader, observer)
         passages += [each for each, fits in zip(answered, fit, strict=True) if fits]
         if sum(len(each.tokens) for each in passages) < 2:
             raise InputError("There are fewer than two tokens to read. Give a longer text, or more answers.")
@@ -117,12 +117,13 @@ class ReadAsReference:
             parts["logprob"].append(own.of(np.array(each.tokens)).astype(np.float32))
         columns = {name: np.concatenate(own) for name, own in parts.items()}
         in_use = dict.fromkeys(token for each in passages for token in each.context + each.tokens)
+        # Sorted below, so that a smaller vocabulary differs before it is asked for an id that it lacks.
         compared = [*in_use, *np.unique(columns["ids"]).tolist()][:_COMPARED_TOKENS]
         facts = {
             "dtype": reader.load().dtype,
             "warnings": kept.warnings,
             "passages": [_described(each, tokenizer) for each in passages],
-            "vocabulary": _texts_of(compared, tokenizer),
+            "vocabulary": _texts_of(sorted(compared), tokenizer),
             "top_texts": _texts_of(columns["ids"][:, 0].tolist(), tokenizer),
         }
         Reading(facts, columns).save(self.output)
@@ -139,7 +140,7 @@ class ReadAsCandidate:
         texts, ids, buckets = reference.texts, reference.columns["ids"], reference.columns["buckets"]
         self._check_tokenizer(reference.facts["vocabulary"], reader)
         longest = max(len(each.context + each.tokens) for each in texts)
-        if reader.context and longest > reader.context:
+        if not all(map(reader.fits, texts)):
             raise InputError(
                 f"{reader.name} has a context of {reader.context}, and the longest text needs {longest}. "
                 "Raise --context, or give shorter answers."

@@ -9,6 +9,7 @@ import numpy as np
 from crossvet.decoding.logits import Logits
 from crossvet.decoding.params import Params
 from crossvet.decoding.rounding import slack
+from crossvet.errors import counted
 from crossvet.predictions.evidence import Evidence
 from crossvet.predictions.intervals import Mean, student_quantile
 from crossvet.predictions.next_token import FILTER_KEYS, PENALTY_KEYS
@@ -19,7 +20,10 @@ Verdict = Literal["matches", "numerical", "differs"]
 REACH = 4
 """In units of noise, the most that one token counts for. Rounding seldom reaches further."""
 _DEVIATIONS, _COVERAGE = 3.5, 0.999
-_FREE_TOKENS = 2
+_FREE_TOKENS = 2.5
+_LIFT = 2.5
+_IMPOSSIBLE, _IMPOSSIBLE_SHARE = 12, 0.002  # in units of noise, and how many such tokens are let pass
+_SHARPENING = 0.2  # of the variance, which is about what logits that are a fifth too large would add
 _EXPLAINED = 0.8
 _TEMPERATURES = np.arange(0.05, 3.01, 0.05)
 
@@ -57,10 +61,15 @@ class Weighing:
     def chooses_wrongly(self) -> bool:
         """Whether it holds more tokens that the params rule out than the noise would bring."""
         cap, outsiders = REACH * self.noise, self._column("outsiders")
-        chances, sizes = self._column("chances") * self._flips(outsiders), np.minimum(outsiders, cap)
-        allowed, variance = (chances * sizes).sum(), (chances * sizes**2).sum()
-        loss = np.minimum(self._column("shortfall"), cap).sum()
-        if loss <= allowed + _DEVIATIONS * math.sqrt(variance) + _FREE_TOKENS * cap * 1.001:
+        # Noise that lets a token in usually lifts it further, and so it is drawn more often.
+        lift = math.exp(min(_LIFT * self.noise / self.params.temperature, 30)) if self.params.samples else 1
+        chances = np.minimum(lift * self._column("chances"), 1) * self._flips(outsiders)
+        sizes = np.minimum(outsiders, cap)
+        weights, shortfalls = self._column("weight"), self._column("shortfall")
+        allowed, variance = (weights @ (chances * sizes**power).sum(axis=1) for power in (1, 2))
+        excess = weights @ np.minimum(shortfalls, cap) - allowed - _DEVIATIONS * math.sqrt(variance)
+        impossible = weights @ (shortfalls > _IMPOSSIBLE * self.noise) - _IMPOSSIBLE_SHARE * weights.sum()
+        if max(excess / cap, impossible) <= _FREE_TOKENS:
             return False
         return self._is_beyond_the_control("shortfall", cap, 1, allowed)
 
@@ -71,8 +80,10 @@ class Weighing:
             return False
         surprises = self._column("surprise")
         allowed = len(surprises) * self.rounding_regret / self.params.temperature
-        spread = math.sqrt(self._column("variance").sum())
-        if abs(surprises.sum()) - abs(surprises).max() <= allowed + _DEVIATIONS * spread:
+        variance = self._column("variance").sum()
+        if surprises.sum() > 0:  # noise mostly makes tokens less likely, so it cannot excuse greedy ones
+            allowed = min(allowed, _SHARPENING * variance)
+        if abs(surprises.sum()) - abs(surprises).max() <= allowed + _DEVIATIONS * math.sqrt(variance):
             return False
         return self._is_beyond_the_control("surprise", math.inf, np.sign(surprises.sum()), allowed)
 
@@ -89,7 +100,7 @@ class Weighing:
         if self.params.samples and verdict != "differs":
             splitting = ", allowing for what tokenising their text again does" if self.control else ""
             return (
-                f"The {count} tokens are as likely as draws with these params would be in {claims}"
+                f"The {count} tokens fit these params, within chance and {claims} rounding"
                 f"{splitting} (z = {self.z:.1f})."
             )
         if verdict == "matches":
@@ -101,7 +112,9 @@ class Weighing:
             f"{_small(self.regret)} nats each on average"
         )
         if verdict == "numerical":
-            return f"{found}, which {claims} rounding can explain."
+            slips = np.count_nonzero(self._column("regret") > _IMPOSSIBLE * self.noise)
+            apart = f", apart from {counted(int(slips), 'token')}, too few to judge by" if slips else ""
+            return f"{found}, which {claims} rounding can explain{apart}."
         return f"{found}, where {claims} rounding explains {_small(self.rounding_regret)}. {self._cause()}"
 
     def _of_draws(self, count: str, claims: str) -> str:

@@ -1,5 +1,8 @@
 import json
+import shutil
+from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,9 +10,9 @@ import pytest
 import crossvet
 from crossvet import Target
 from crossvet.conformance import make_model
-from helpers import read, write
-from reading import HONEST_PARAMS, answered, changed, direct_logprobs, nudged, split_into_runs
-from tiny_models import load
+from helpers import prompt_rows, read, write
+from reading import HONEST_PARAMS, answered, changed, direct_logprobs, nudged, random_prompts, split_into_runs
+from tiny_models import load, make_lora
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +129,59 @@ def test_text_that_splits_another_way_is_no_evidence(model):
     assert "are not judged" in text.evidence
     trimmed = [row | {"answer": row["answer"].strip(), "token_ids": None} for row in read(path)]
     assert any(row["answer"].startswith(" ") for row in read(path))
-    assert audited(write(Path("trimmed.ndjson"), trimmed)).verdict == "matches"
+    restored = audited(write(Path("trimmed.ndjson"), trimmed))
+    assert (restored.verdict, restored.tokens) == ("matches", pytest.approx(text.tokens, rel=0.1))
+
+
+def test_a_server_that_trims_is_still_judged(model):
+    rows = read(answered("run", model, prompts=40, temperature=0.7))
+    trimmed = [row | {"answer": row["answer"].strip(), "token_ids": None} for row in rows]
+    path = write(Path("trimmed.ndjson"), trimmed)
+    assert audited(path, overrides={"reasoning_effort": "low"}).verdict == "matches"
+    assert audited(path, overrides={"temperature": 0}).verdict == "differs"
+
+
+def test_a_coarse_precision_does_not_excuse_a_server_that_never_samples(model):
+    assert audited(answered("run", model), claims="Q2_K", overrides={"temperature": 1}).verdict == "differs"
+
+
+def test_tokens_that_rounding_could_never_choose_count_even_if_few(model):
+    rows = read(answered("run", model, prompts=40, min_new_tokens=48))
+    for row in rows[:8]:
+        row["token_ids"][-1] = 0
+    assert audited(write(Path("slips.ndjson"), rows), claims="bf16").verdict == "differs"
+    copies = audited(write(Path("copies.ndjson"), [rows[0]] * 8 + rows[8:]), claims="bf16")
+    assert copies.verdict == "numerical"
+    assert "too few to judge by" in copies.evidence
+
+
+@pytest.mark.filterwarnings("ignore:.*approximated")
+def test_a_key_that_the_ledger_calls_approximated_may_be(model):
+    path = answered("run", model, "ctranslate2", repetition_penalty=1.5, repeat_last_n=4)
+    run = audited(path)
+    assert run.verdict == "matches"
+    assert "only with repeat_last_n approximated" in run.evidence
+    assert "Without repeat_last_n" in audited(changed(path, "silent", run={"dtype": "float32"})).evidence
+
+
+def test_the_reference_has_the_runs_adapter_variables_and_date(llama, tmp_path):
+    adapter, _ = make_lora(llama, tmp_path)
+    dated = shutil.copytree(llama, tmp_path / "dated")
+    template = dated / "chat_template.jinja"
+    template.write_text("{{ strftime_now('%d %m %Y') }}" + template.read_text())
+    prompts = write(
+        Path("p.ndjson"), prompt_rows([[{"role": "user", "content": text}] for text in random_prompts(9)])
+    )
+    params = {"max_new_tokens": 30, "chat_template_kwargs": {"opening": " def"}}
+    with pytest.MonkeyPatch.context() as patch:
+        then = SimpleNamespace(now=lambda: datetime(2020, 2, 2))
+        patch.setattr("transformers.utils.chat_template_utils.datetime", then)
+        path = crossvet.interview(prompts, Target(str(dated), adapter=str(adapter)), params=params).path
+    # A time zone may put the run on another day.
+    run = read(path)[0]["run"] | {"started": int(datetime(2020, 2, 3, 1).timestamp())}
+    path = changed(path, "moved", model="elsewhere", run=run, params={"seed": 0})
+    assert audited(path, model=dated).verdict == "differs"
+    assert audited(path, model=dated, overrides=params).verdict == "matches"
 
 
 def test_a_prefill_and_an_output_template_are_not_the_models_tokens(model):

@@ -9,9 +9,11 @@ import pytest
 import yaml
 
 import crossvet
-from crossvet import InputError
+from crossvet import InputError, Target
 from crossvet.conformance.model import TEXT
 from crossvet.files import limits
+from crossvet.plans.plan import LoadedPlan
+from crossvet.plans.workers import reference_spec
 from crossvet.plugin import Continuation, Prediction
 from helpers import read, write
 from reading import InProcess, answered, changed, direct_kl, direct_logprobs, nudged, reader_of
@@ -315,6 +317,31 @@ def test_an_answer_past_the_context_is_left_out_aloud(cli, llama, answers):
         crossvet.fidelity(plan, answers=changed(answers, "short", prompt="def", prompt_digest=None))
 
 
+def test_the_reference_takes_what_it_needs_from_a_plan_and_nothing_that_is_being_measured(llama):
+    def reference(flags=None, **keys):
+        return reference_spec(LoadedPlan({"model": {"name": "m", "revision": "r"}, **keys}, flags))
+
+    own = {"name": "transformers", "python": "p", "device": "cpu", "quant": "nf4", "info": {"variant": "x"}}
+    found = reference(runtime=own)
+    assert (found.python, found.target) == ("p", Target("m", "r", dtype="fp32", device="cpu"))
+    assert reference(runtime=own, reference="other").target == Target("other", dtype="fp32", device="cpu")
+    found = reference({"reference_dtype": "bf16"}, reference_runtime={"name": "vllm", "python": "v"})
+    assert (found.runtime, found.python, found.target.dtype) == ("vllm", "v", "bf16")
+    info = {"server": "s", "args": ["-ctk", "q4_0"]}
+    assert reference({"info": info}, reference_runtime="llamacpp").target.info == {"server": "s"}
+    joined = {"name": "llamacpp", "label": "big", "base_url": "http://127.0.0.1:9"}
+    assert reference(model="m", runtime=joined, reference_runtime="big").target.base_url == joined["base_url"]
+
+
+def test_a_plans_params_and_exclusions_shape_the_references_answers(llama):
+    plan = {"model": str(llama), "limit": 1, "language": "python"}
+    plan |= {"suites": ["junior", "expert"], "exclude": [{"suite": "expert"}]}
+    params = {"max_new_tokens": 5, "min_new_tokens": 5, "temperature": 0.7}
+    with pytest.warns(UserWarning, match="go without temperature"):
+        result = crossvet.fidelity(plan | {"params": params})
+    assert (result.tokens, result.source) == (5, "the reference's answers to junior")
+
+
 def test_memory_on_a_gpu_is_that_of_this_process(monkeypatch, tmp_path):
     from crossvet.predictions.footprint import footprint
 
@@ -342,8 +369,6 @@ def test_a_plan_reports_fidelity_beside_its_scores_and_an_engine_may_have_its_ow
 
 
 def test_the_bundled_plan_on_quantisation_asks_for_fidelity():
-    from crossvet.plans.plan import LoadedPlan
-
     assert LoadedPlan("which-quantisation").keys.fidelity
 
 

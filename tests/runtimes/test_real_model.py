@@ -7,7 +7,7 @@ import pytest
 import crossvet
 from crossvet.conformance.reference import Reference
 from crossvet.records.rows import Message
-from helpers import REAL_MODEL, ROOT, read
+from helpers import REAL_MODEL, ROOT, read, write
 from tiny_models import assert_real_tokens, assert_reference_beams, load, plain_transformers
 
 pytestmark = pytest.mark.real_model
@@ -167,3 +167,16 @@ def test_replay_tells_rounding_from_a_dropped_penalty():
     assert "is numerical" in crossvet.diff(plain, run("bf16", "bf16"), replay=True).conclusion
     penalised = run("penalised", repetition_penalty=1.176)
     assert "is a dropped repetition_penalty" in crossvet.diff(penalised, plain, replay=True).conclusion
+
+
+def test_audits_of_the_example_runs():
+    float32, bfloat16, int8 = (
+        ROOT / f"results/examples/eval_{name}.ndjson"
+        for name in ("ctranslate2-fp32", "transformers-bf16", "ctranslate2-int8")
+    )
+    claims_float32 = write(Path("a.ndjson"), [row | {"run": read(float32)[0]["run"]} for row in read(int8)])
+    penalty = {"params": {"repetition_penalty": 1.1}}
+    claims_a_penalty = write(Path("b.ndjson"), [row | penalty for row in read(float32)])
+    as_text = write(Path("c.ndjson"), [row | {"token_ids": None} for row in read(bfloat16)])
+    runs = crossvet.audit([float32, bfloat16, int8, as_text, claims_float32, claims_a_penalty], limit=4).runs
+    assert [run.verdict for run in runs] == ["matches", *["numerical"] * 3, "differs", "differs"]

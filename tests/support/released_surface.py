@@ -8,6 +8,7 @@ import typing
 from collections.abc import Mapping
 from contextlib import chdir
 from importlib.metadata import entry_points
+from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
@@ -15,13 +16,14 @@ from click.testing import CliRunner
 from pydantic import BaseModel
 
 from crossvet.cli.main import main
+from crossvet.conformance.model import TEXT, make_model
 from crossvet.decoding.params import FIRST_NAMES
 from crossvet.files import bundled_folder
 from crossvet.plans.plan import Plan, RuntimeEntry
 from crossvet.records import rows
 from crossvet.suites.finding import suite_names
 from fake_endpoint import chat, endpoint
-from helpers import ROOT
+from helpers import ROOT, write
 
 SNAPSHOT = ROOT / "tests/released/surface.txt"
 # Their keys are data, such as a language or a params key.
@@ -35,6 +37,7 @@ KEYED = {
     "ledgers",
     "keys",
     "untested",
+    "versions",
 }
 
 
@@ -116,6 +119,7 @@ def json_keys():
         shutil.copytree(ROOT / "tests/released/format-1", ".", dirs_exist_ok=True)
         shutil.copytree(ROOT / "results/examples", "examples")
         model = f"--runtime openai --model m --base-url {url}"
+        write(Path("text.ndjson"), [{"name": "Q", "language": "python", "prompt": "def", "answer": TEXT}])
         for command in (
             "prepare --limit 1",
             f"interview {model} --limit 1",
@@ -124,6 +128,8 @@ def json_keys():
             "evaluate --input interview.ndjson,interview-choices.ndjson --output graded",
             "compare eval.ndjson eval-choices.ndjson",
             "diff examples/eval_ctranslate2-fp32.ndjson examples/eval_ctranslate2-int8.ndjson",
+            f"fidelity --model {make_model(Path('tiny'))} --input text.ndjson",
+            "audit text.ndjson --model tiny",
             "params greedy --runtime transformers",
             "check suite.yaml",
             "doctor",

@@ -89,6 +89,22 @@ def test_ctranslate2_takes_top_p_alone_over_a_large_vocabulary(ask, model, tmp_p
     assert (row["error"], row["run"]["ledger"]["top_p"]["status"]) == (None, status)
 
 
+@pytest.mark.parametrize("runtime", ["transformers", "ctranslate2", "vllm", "llamacpp"])
+def test_fidelity_to_a_reference_on_the_cpu(model, runtime, monkeypatch):
+    import crossvet
+    from reading import InProcess, answered
+
+    monkeypatch.setattr("crossvet.plans.fidelity.ModelProcess", InProcess)
+    settings = vars(target_for(runtime, model))
+    plan = {"model": settings["model"], "reference": str(model)}
+    plan["runtime"] = {"name": runtime, **{key: settings[key] for key in ("device", "dtype", "info")}}
+    plan["reference_runtime"] = {"name": "transformers", "device": "cpu"}
+    answers = answered("answers", Target(str(model), device="cpu"), prompts=4)
+    (found,) = crossvet.fidelity(plan, answers=answers).candidates
+    assert found.kl < 1e-3
+    assert (found.device == "cpu") == (DEVICE == "cpu")
+
+
 @pytest.mark.parametrize("family", ["qwen3_moe", "qwen3_5", "gemma3", "gpt_oss", "mistral3"])
 def test_todays_models_give_the_tokens_of_a_slow_reference(ask, llama, tmp_path, family):
     from model_families import PROMPTS, make_family, slow_tokens

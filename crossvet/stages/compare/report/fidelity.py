@@ -60,6 +60,7 @@ def table(fidelity: Fidelity, heading: str = "") -> Section:
 
 def _notes(fidelity: Fidelity) -> Iterator[str]:
     yield "KL is in nats a token, and 0 means no difference. Size is that of the weights at this precision."
+    yield "Memory includes the engine's libraries and any cache that it sets aside."
     if not all(each.kl_is_exact for each in fidelity.candidates):
         yield "An engine with a star gives only its likeliest tokens, so its KL is a slightly lower bound."
     for path, how in _PATHS.items():

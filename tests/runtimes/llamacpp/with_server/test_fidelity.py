@@ -51,6 +51,22 @@ def test_replay(model, tiny_gguf, tmp_path):
         crossvet.audit(a, runtime="llamacpp")
 
 
+@pytest.mark.filterwarnings("ignore:.*approximated")
+def test_an_endpoint_whose_penalty_counts_the_prompt_on_record(model, tiny_gguf, serve):
+    with serve(tiny_gguf) as url:
+        target = Target("tiny", base_url=url, info={"dialect": "llama.cpp"})
+        path = answered("run", target, "openai", presence_penalty=2)
+    (run,) = crossvet.audit(path, model=model, claims="float32").runs
+    assert run.verdict == "matches"
+    assert "only with presence_penalty approximated" in run.evidence
+
+
+def test_another_tokenizer_is_refused_by_name(tiny_gguf, model, gpt2):
+    answers = answered("answers", gpt2, prompts=3, max_new_tokens=9)
+    with pytest.raises(InputError, match=r"tiny-F32\.gguf on llamacpp has another tokenizer"):
+        crossvet.fidelity({"model": tiny_gguf, "runtime": "llamacpp", "reference": gpt2}, answers=answers)
+
+
 def test_an_honest_endpoint_passes_its_audits_and_a_hotter_one_does_not(model, tiny_gguf, serve):
     with serve(tiny_gguf) as url:
         target, files = Target("tiny", base_url=url, info={"dialect": "llama.cpp"}), []

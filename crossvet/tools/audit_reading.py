@@ -1,0 +1,126 @@
+"""Has the reference read one run, and rules out the innocent causes of a difference."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress, cycle, islice
+
+from crossvet.decoding.params import Params, derive_seed
+from crossvet.decoding.params_file import load_params
+from crossvet.errors import InputError
+from crossvet.observer import Observer, progress
+from crossvet.predictions.evidence import Evidence, gather
+from crossvet.predictions.next_token import without
+from crossvet.predictions.passages import Answer, Passage, fitting
+from crossvet.predictions.precisions import noise_of
+from crossvet.predictions.verdict import REACH, Weighing
+from crossvet.stages.interview.interviewer import Interviewer
+from crossvet.tools.audit_claims import ClaimedRun
+
+_CONTROL_ANSWERS = 32
+_OPENING_TOKENS = 3
+_FEW_TOKENS = 1000
+_COUNTING_PENALTIES = {"presence_penalty", "frequency_penalty"}
+
+
+class RunReading:
+    def __init__(self, run: ClaimedRun, reference: Interviewer, observer: Observer) -> None:
+        self._run, self._reference, self._observer = run, reference, observer
+        self._reader, self._noise = reference.reader(), noise_of(run.precision) or 0.0
+        passages = [answer.passage(self._reader.tokenizer) for answer in run.answers]
+        fit = fitting(passages, self._reader, observer)
+        if not any(fit):
+            raise InputError(f"{run.path} has no answer that {self._reader.name} can read. Check --model.")
+        self._answers, self.passages = list(compress(run.answers, fit)), list(compress(passages, fit))
+        self._is_text = not all(each.has_own_ids for each in self.passages)
+        self._may_be_trimmed = self._is_text and not any(each.text[:1].isspace() for each in self._answers)
+        if self._may_be_trimmed and not run.params.samples:
+            self._put_spaces_back()
+
+        self.weighing, self._fits_as_approximated = self._weighed(run.params, False), False
+        # Engines that only approximate these keys have no window, and count the prompt.
+        params = without(run.params, "repeat_last_n") if "repeat_last_n" in run.approximated else run.params
+        counts_prompt = not _COUNTING_PENALTIES.isdisjoint(run.approximated)
+        if self.weighing.verdict == "differs" and (counts_prompt or params != run.params):
+            second = self._weighed(params, counts_prompt)
+            if second.verdict != "differs":
+                self.weighing, self._fits_as_approximated = second, True
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.weighing.evidence.lengths)
+
+    @property
+    def unjudged_tokens(self) -> int:
+        return sum(len(each.tokens) for each in self.passages) - self.tokens
+
+    def sentences(self) -> Iterator[str]:
+        yield self.weighing.sentence(self._run.precision)
+        differs, approximated = self.weighing.verdict == "differs", ", ".join(self._run.approximated)
+        if self.unjudged_tokens:
+            yield f"Another {self.unjudged_tokens:,} are not judged, since the text before them is ambiguous."
+        if self._fits_as_approximated:
+            yield f"That holds only with {approximated} approximated, as the run's ledger says."
+        if not differs and self.tokens < _FEW_TOKENS:
+            yield "So few tokens show only a large difference."
+        if differs and (others := sum(not each.has_own_prompt for each in self.passages)):
+            yield f"The engine read other tokens for {others} of the prompts, so check its chat template."
+        if differs and approximated:
+            yield f"The run's ledger says that its engine only approximates {approximated}."
+
+    def _weighed(self, params: Params, counts_prompt: bool) -> Weighing:
+        weighing = Weighing(self._evidence(self.passages, params, counts_prompt), params, self._noise)
+        if not (self._is_text and params.samples and weighing.verdict == "differs"):
+            return weighing
+        self._observer.note(
+            f"{self._run.path} has no token ids. The reference writes answers of its own, to see how much "
+            "of the difference comes from tokenising a text again."
+        )
+        control = self._control(params)
+        return replace(weighing, control=self._evidence(control, params, False)) if control else weighing
+
+    def _evidence(self, passages: Sequence[Passage], params: Params, counts_prompt: bool) -> Evidence:
+        self._reader.load()
+        with progress(self._observer, f"auditing {self._run.path.name}", len(passages)):
+            return gather(self._reader, passages, params, counts_prompt, REACH * self._noise, self._observer)
+
+    def _put_spaces_back(self) -> None:
+        """Some servers trim their answers. What they took is whatever the reference would start with."""
+        openings, tokenizer = (
+            self._written(self._answers, self._run.params, _OPENING_TOKENS),
+            self._reader.tokenizer,
+        )
+        for number, (answer, opening) in enumerate(zip(self._answers, openings, strict=True)):
+            if spaces := opening.removesuffix(opening.lstrip()):
+                whole = replace(answer, text=spaces + answer.text, token_ids=None).passage(tokenizer)
+                if self._reader.fits(whole):
+                    self.passages[number] = whole
+
+    def _control(self, params: Params) -> list[Passage]:
+        """The reference's own answers to the same prompts, as the run's server would have sent them."""
+        spread = self._answers[:: math.ceil(len(self._answers) / _CONTROL_ANSWERS)]
+        answers = list(islice(cycle(spread), _CONTROL_ANSWERS))
+        texts = self._written(answers, params, 2 * max(len(each.tokens) for each in self.passages))
+        control = [
+            replace(answer, text=text.lstrip() if self._may_be_trimmed else text, token_ids=None)
+            for answer, text in zip(answers, texts, strict=True)
+        ]
+        passages = [answer.passage(self._reader.tokenizer) for answer in control]
+        return [each for each in passages if each.tokens and self._reader.fits(each)]
+
+    def _written(self, answers: Sequence[Answer], params: Params, limit: int) -> list[str]:
+        limit = min(limit, params.max_new_tokens)
+        changes = {
+            "seed": derive_seed(params.seed, "control"),  # with the run's own, it could draw the same answers
+            "max_new_tokens": limit,
+            "min_new_tokens": min(params.min_new_tokens, limit) or None,
+            "reasoning_effort": None,
+        }
+        try:
+            rows = self._reference.answer([each.prompt for each in answers], load_params(params, changes))
+        except InputError as error:
+            raise InputError(
+                f"{self._run.path} has no token ids, so the reference has to write with its params, and "
+                f"{self._reader.name} cannot. Leave --runtime out."
+            ) from error
+        return [row.written for row in rows]
