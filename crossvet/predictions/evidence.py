@@ -33,6 +33,7 @@ class Evidence:
     columns: dict[str, NDArray[Any]]
     lengths: Sequence[int]
     """How many tokens of each answer were judged."""
+    unjudged: int
 
     def by_answer(self, values: Logits) -> list[Logits]:
         return np.split(values, np.cumsum(self.lengths)[:-1])
@@ -62,7 +63,10 @@ def gather(
                 columns[name].append(value)
         lengths.append(len(steps))
         observer.advance(1)
-    return Evidence({name: np.array(values, np.float32) for name, values in columns.items()}, lengths)
+    unjudged = sum(len(each.tokens) for each in passages) - sum(lengths)
+    return Evidence(
+        {name: np.array(values, np.float32) for name, values in columns.items()}, lengths, unjudged
+    )
 
 
 def _rows(slices: Iterable[Slice], reader: Reader) -> Iterator[Logits]:

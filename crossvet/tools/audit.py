@@ -107,7 +107,7 @@ def _audited(run: ClaimedRun, reference: Interviewer, observer: Observer) -> Aud
         claims=run.precision,
         answers=len(reading.passages),
         tokens=reading.tokens,
-        unjudged_tokens=reading.unjudged_tokens,
+        unjudged_tokens=reading.weighing.evidence.unjudged,
         same_top=reading.weighing.same_top,
         regret=reading.weighing.regret,
         z=reading.weighing.z,

@@ -34,8 +34,6 @@ class RunReading:
         self._answers, self.passages = list(compress(run.answers, fit)), list(compress(passages, fit))
         self._is_text = not all(each.has_own_ids for each in self.passages)
         self._may_be_trimmed = self._is_text and not any(each.text[:1].isspace() for each in self._answers)
-        if self._may_be_trimmed and not run.params.samples:
-            self._put_spaces_back()
 
         self.weighing, self._fits_as_approximated = self._weighed(run.params, False), False
         # Engines that only approximate these keys have no window, and count the prompt.
@@ -50,15 +48,11 @@ class RunReading:
     def tokens(self) -> int:
         return sum(self.weighing.evidence.lengths)
 
-    @property
-    def unjudged_tokens(self) -> int:
-        return sum(len(each.tokens) for each in self.passages) - self.tokens
-
     def sentences(self) -> Iterator[str]:
         yield self.weighing.sentence(self._run.precision)
         differs, approximated = self.weighing.verdict == "differs", ", ".join(self._run.approximated)
-        if self.unjudged_tokens:
-            yield f"Another {self.unjudged_tokens:,} are not judged, since the text before them is ambiguous."
+        if unjudged := self.weighing.evidence.unjudged:
+            yield f"Another {unjudged:,} are not judged, since the text before them is ambiguous."
         if self._fits_as_approximated:
             yield f"That holds only with {approximated} approximated, as the run's ledger says."
         if not differs and self.tokens < _FEW_TOKENS:
@@ -70,6 +64,14 @@ class RunReading:
 
     def _weighed(self, params: Params, counts_prompt: bool) -> Weighing:
         weighing = Weighing(self._evidence(self.passages, params, counts_prompt), params, self._noise)
+        if (
+            self._may_be_trimmed
+            and not params.samples
+            and weighing.regret
+            and (whole := self._untrimmed(params))
+        ):
+            other = replace(weighing, evidence=self._evidence(whole, params, counts_prompt))
+            return min(weighing, other, key=lambda each: each.regret)
         if not (self._is_text and params.samples and weighing.verdict == "differs"):
             return weighing
         self._observer.note(
@@ -84,17 +86,17 @@ class RunReading:
         with progress(self._observer, f"auditing {self._run.path.name}", len(passages)):
             return gather(self._reader, passages, params, counts_prompt, REACH * self._noise, self._observer)
 
-    def _put_spaces_back(self) -> None:
-        """Some servers trim their answers. What they took is whatever the reference would start with."""
-        openings, tokenizer = (
-            self._written(self._answers, self._run.params, _OPENING_TOKENS),
-            self._reader.tokenizer,
-        )
-        for number, (answer, opening) in enumerate(zip(self._answers, openings, strict=True)):
+    def _untrimmed(self, params: Params) -> list[Passage] | None:
+        """The answers after any spaces that the reference would start with. Some servers take those off."""
+        passages = list(self.passages)
+        for number, opening in enumerate(self._written(self._answers, params, _OPENING_TOKENS)):
             if spaces := opening.removesuffix(opening.lstrip()):
-                whole = replace(answer, text=spaces + answer.text, token_ids=None).passage(tokenizer)
-                if self._reader.fits(whole):
-                    self.passages[number] = whole
+                answer = self._answers[number]
+                whole = replace(answer, text=spaces + answer.text, token_ids=None).passage(
+                    self._reader.tokenizer
+                )
+                passages[number] = whole if self._reader.fits(whole) else passages[number]
+        return None if passages == self.passages else passages
 
     def _control(self, params: Params) -> list[Passage]:
         """The reference's own answers to the same prompts, as the run's server would have sent them."""
