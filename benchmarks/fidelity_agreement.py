@@ -50,12 +50,14 @@ def main(folder):
     ours = crossvet.fidelity(plan, answers=folder / "chunks.ndjson")
     print(f"{ours.tokens} tokens. llama-perplexity stores {stored.stat().st_size // ours.tokens} bytes each.")
     for quant, own in zip(QUANTS, ours.candidates, strict=True):
-        printed = perplexity(quantised(gguf, quant, server), "--kl-divergence")
-        kl, same = (
-            float(re.search(rf"{name}:\s*([\d.]+)", printed)[1]) for name in (r"Mean\s+KLD", "Same top p")
-        )
-        print(f"{quant}: KL {own.kl:.5f} against {kl:.5f} ({own.kl / kl - 1:+.1%}), ", end="")
-        print(f"same top {own.same_top:.1%} against {same:.1f}%")
+        print(f"{quant}: crossvet has a KL of {own.kl:.5f}, and {own.same_top:.1%} same top")
+        # Batches of 8 tokens take the kernels that decoding takes.
+        for batch in ("512", "8"):
+            printed = perplexity(quantised(gguf, quant, server), "--kl-divergence", "-ub", batch)
+            kl, same = (
+                re.search(rf"{name}:\s*([\d.]+)", printed)[1] for name in (r"Mean\s+KLD", "Same top p")
+            )
+            print(f"  llama-perplexity -ub {batch}: {kl} and {same}%. Ratio: {own.kl / float(kl):.3f}")
 
 
 if __name__ == "__main__":

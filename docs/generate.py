@@ -26,7 +26,7 @@ def commands() -> str:
         context = click.Context(command, info_name=f"crossvet {name}", show_default=True)
         rows, shared = [], {}
         for parameter in command.params:
-            if record := parameter.get_help_record(context):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
                 if (first := described.setdefault(record, name)) != name:
                     shared.setdefault(first, []).append(f"`{parameter.opts[0]}`")
                 else:

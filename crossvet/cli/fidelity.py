@@ -1,5 +1,8 @@
 """`crossvet fidelity` and `crossvet audit`."""
 
+import math
+import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ reference_options = options(
     click.option("--reference", metavar="MODEL", help="The model to measure against.  [default: the first]"),
     click.option("--reference-runtime", metavar="NAME", help="Its engine.  [default: transformers]"),
     click.option(
-        "--reference-dtype", metavar="TYPE", help="For one that does not fit in fp32.  [default: fp32]"
+        "--reference-dtype", metavar="TYPE", help="Its precision, if fp32 does not fit.  [default: fp32]"
     ),
 )
 
@@ -30,7 +33,11 @@ reference_options = options(
 @click.option("--input", "answers", metavar="A,B", help="Read the answers in these files.")
 @click.option("--text", metavar="A,B", help="Read these files of text, such as your own code.")
 @click.option(
-    "--window", type=click.IntRange(min=4), default=512, metavar="N", help="Tokens of a text at once."
+    "--window",
+    type=click.IntRange(min=4),
+    default=512,
+    metavar="N",
+    help="How many tokens of a --text are read together.",
 )
 @prepare_options
 @set_option
@@ -86,7 +93,7 @@ def fidelity(plan: str | None, output: Path | None, output_format: str | None, *
         )
         tell(f"Saved the report to {output}")
     elif output_format in (None, "table"):
-        show(fidelity_view(result))
+        show(fidelity_view(result, shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf))
     else:
         click.echo(render(result, output_format).encode(), nl=False)
     violations = list(result.violations(flags["max_kl"], flags["min_same_top"]))

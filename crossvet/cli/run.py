@@ -34,7 +34,9 @@ _PASSED_ON = (
 @grading_options
 @click.option("--baseline", metavar="FILE", help="A graded run to compare the cells with.")
 @gate_options
-@click.option("--fidelity/--no-fidelity", help="Also measure each cell's fidelity to the reference.")
+@click.option(
+    "--fidelity/--no-fidelity", default=None, help="Also measure each cell's fidelity to the reference."
+)
 @reference_options
 @click.option("--output", type=Path, default="results", metavar="FOLDER", help="Where the files go.")
 @format_option

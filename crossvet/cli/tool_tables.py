@@ -1,4 +1,4 @@
-"""The tables that `params`, `probe` and `doctor` show."""
+"""The tables that `params`, `probe`, `audit` and `doctor` show."""
 
 import json
 from collections.abc import Sequence
@@ -70,18 +70,11 @@ def findings_view(findings: Sequence[Finding]) -> RenderableType:
 
 
 def audit_view(audit: "Audit") -> RenderableType:
-    grid = table(["File", "Claims"], ["Tokens", "Same top", "Regret", "z"])
-    grid.add_column(plain("Verdict"))
-    for run in audit.runs:
-        figures = (
-            f"{run.tokens:,}",
-            f"{run.same_top:.1%}",
-            f"{run.regret:.4f}",
-            "-" if run.z is None else f"{run.z:.1f}",
-        )
-        verdict = plain(run.verdict, "bold red" if run.verdict == "differs" else "")
-        grid.add_row(*map(plain, (run.file, run.claims, *figures)), verdict)
-    return Group(
-        grid,
-        *(plain(f"\n{run.file} against {run.model}: {run.verdict}.\n{run.evidence}") for run in audit.runs),
-    )
+    grid, evidence = table(["Run", "Verdict", "Claims"], ["Tokens", "Same top", "Regret", "z"]), []
+    for number, run in enumerate(audit.runs, start=1):
+        z = "-" if run.z is None else f"{run.z:.1f}"
+        cells = run.claims, f"{run.tokens:,}", f"{run.same_top:.1%}", f"{run.regret:.4f}", z
+        verdict = plain(run.verdict, _STYLES.get(run.verdict, ""))
+        grid.add_row(plain(f"[{number}]"), verdict, *map(plain, cells))
+        evidence.append(plain(f"\n[{number}] {run.file} against {run.model}: {run.verdict}\n{run.evidence}"))
+    return Group(grid, *evidence)

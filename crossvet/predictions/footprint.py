@@ -1,5 +1,7 @@
 """The most memory that this process and its engine's own processes hold during some work."""
 
+import ctypes
+import platform
 import shutil
 import subprocess
 import threading
@@ -22,6 +24,8 @@ class Footprint:
 @contextmanager
 def footprint(on_gpu: bool) -> Iterator[Footprint]:
     """It is sampled, since the system's own high-water mark would count loading and converting the model."""
+    if platform.libc_ver()[0] == "glibc":  # it holds on to much of what loading has freed
+        ctypes.CDLL(None).malloc_trim(0)
     found, is_over = Footprint(), threading.Event()
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
 

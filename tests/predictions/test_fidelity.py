@@ -15,6 +15,7 @@ from crossvet.files import limits
 from crossvet.plans.plan import LoadedPlan
 from crossvet.plans.workers import reference_spec
 from crossvet.plugin import Continuation, Prediction
+from crossvet.stages.compare.report.fidelity import sections
 from helpers import read, write
 from reading import InProcess, answered, changed, direct_kl, direct_logprobs, nudged, reader_of
 from tiny_models import load
@@ -224,6 +225,13 @@ def test_copies_of_an_answer_do_not_narrow_the_interval(measure, llama, off, ans
     flags = ["--model", off, "--reference", llama, "--input"]
     once, often = (measure(*flags, path)["candidates"][0] for path in (answers, copies))
     assert often["kl_high"] == pytest.approx(once["kl_high"])
+
+
+def test_a_narrow_terminal_gets_every_figure_in_two_tables(llama, off, answers):
+    result = crossvet.fidelity({"model": off, "reference": llama}, answers=answers)
+    (whole, _), (first, second, _) = sections(result), sections(result, 80)
+    assert sorted([*first.rows[0], *second.rows[0][1:]]) == sorted(whole.rows[0])
+    assert first.headings == ["Candidate", "KL", "95% CI", "Same top", "Size", "Memory"]
 
 
 def test_the_gate(cli, llama, off, answers):

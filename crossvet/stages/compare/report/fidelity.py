@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -18,6 +18,7 @@ _SHADES = (0.003, 0.03, 0.3, 1.0)
 """The KL from which a token gets each shade."""
 _MOST_SHADED_TOKENS = 200_000
 _NEGLIGIBLE_KL = 1e-6
+_FINER_COLUMNS = (3, 5, 6)
 _PATHS = {
     "prefill": "read each text in one pass (prefill), which may not use the kernels or the cache of decoding",
     "decode": "read a token at a time, as in decoding",
@@ -90,8 +91,28 @@ def worst(fidelity: Fidelity) -> Section:
     return Section("Where each strays most", headings, range(2, 3), rows)
 
 
-def sections(fidelity: Fidelity) -> list[Section]:
-    return [section for section in (table(fidelity), worst(fidelity)) if section.rows]
+def fitted(whole: Section, width: float) -> list[Section]:
+    """The table, with its finer figures in a second one if it is too wide."""
+    if (
+        sum(max(map(len, column)) + 2 for column in zip(whole.headings, *whole.rows, strict=True))
+        <= width + 2
+    ):
+        return [whole]
+
+    def part(title: str, columns: Sequence[int], note: str) -> Section:
+        headings, *rows = ([row[at] for at in columns] for row in (whole.headings, *whole.rows))
+        return Section(title, headings, range(1, len(columns)), rows, note)
+
+    finer = part("", [0, *_FINER_COLUMNS], whole.note)
+    main = part(whole.title, [at for at in range(len(whole.headings)) if at not in _FINER_COLUMNS], "")
+    return [
+        main,
+        replace(finer, headings=[each.replace("95% CI", "Same top, 95% CI") for each in finer.headings]),
+    ]
+
+
+def sections(fidelity: Fidelity, width: float = math.inf) -> list[Section]:
+    return [section for section in (*fitted(table(fidelity), width), worst(fidelity)) if section.rows]
 
 
 def page(fidelity: Fidelity) -> str:

@@ -8,9 +8,8 @@ from crossvet.records.rows import in_usual_order, language_title
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.pairs import Pair
 from crossvet.stages.compare.pools import Pool
+from crossvet.stages.compare.report import fidelity as fidelity_report
 from crossvet.stages.compare.report import figures
-from crossvet.stages.compare.report.fidelity import table as fidelity_table
-from crossvet.stages.compare.report.fidelity import title as fidelity_title
 from crossvet.stages.compare.report.layout import Section
 from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary
 
@@ -70,7 +69,7 @@ def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Sectio
         Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
         scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
         *(section(comparison, name) for section in (choices, failures, diversity, repeats, differences)),
-        fidelity(comparison),
+        *(fidelity_report.fitted(fidelity(comparison), width) if comparison.fidelity else ()),
     ]
     return (section for section in every if section.rows)
 
@@ -116,7 +115,11 @@ def uneven_note(comparison: Comparison) -> str:
 
 def fidelity(comparison: Comparison) -> Section:
     measured = comparison.fidelity
-    return fidelity_table(measured, fidelity_title(measured)) if measured else Section("", [], range(0), [])
+    return (
+        fidelity_report.table(measured, fidelity_report.title(measured))
+        if measured
+        else Section("", [], range(0), [])
+    )
 
 
 def choices(comparison: Comparison, name: _Naming = _LABEL) -> Section:

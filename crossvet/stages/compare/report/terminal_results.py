@@ -1,6 +1,7 @@
 """`compare`, `diff` and `fidelity` on a terminal."""
 
 import json
+import math
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
@@ -44,9 +45,9 @@ def comparison_text(comparison: Comparison) -> str:
     return as_text(comparison_view(comparison))
 
 
-def fidelity_view(fidelity: Fidelity) -> RenderableType:
+def fidelity_view(fidelity: Fidelity, width: float = math.inf) -> RenderableType:
     heading = Group(plain(fidelity_report.title(fidelity), "bold"), plain(fidelity_report.facts(fidelity)))
-    return _spaced([heading, *map(_section_view, fidelity_report.sections(fidelity))])
+    return _spaced([heading, *map(_section_view, fidelity_report.sections(fidelity, width))])
 
 
 def _spaced(parts: list[RenderableType]) -> RenderableType:
