@@ -101,7 +101,7 @@ def fidelity(plan: str | None, output: Path | None, output_format: str | None, *
         tell(f"Regression: {violation}")
     for name, error in result.failed.items():
         tell_traceback(error)
-        tell(f"Error: {name}: {error}")
+        tell(f"Error: {error}" if str(error).startswith(name) else f"Error: {name}: {error}")
     if status := max([int(bool(violations)), *(error.exit_status for error in result.failed.values())]):
         click.get_current_context().exit(status)
     if flags["max_kl"] is not None or flags["min_same_top"] is not None:

@@ -114,8 +114,9 @@ def measure(
                 failed[_name(spec)] = error
     if not readings:
         raise next(iter(failed.values()))
-    for path in () if failed or saving.keep_finished else saved:
-        path.unlink(missing_ok=True)
+    if not (failed or saving.keep_finished):
+        for own in saved:
+            own.unlink(missing_ok=True)
     warnings = list(stored.facts["warnings"])
     if stored.facts["dtype"] != "float32" and reference.target.dtype == "fp32":
         warnings.append(

@@ -234,6 +234,12 @@ def test_a_narrow_terminal_gets_every_figure_in_two_tables(llama, off, answers):
     assert first.headings == ["Candidate", "KL", "95% CI", "Same top", "Size", "Memory"]
 
 
+def test_markdown_keeps_the_spaces_of_the_worst_places(llama, off, answers):
+    spaced = changed(answers, "spaced", answer="a    b" * 9, token_ids=None)
+    result = crossvet.fidelity({"model": off, "reference": llama}, answers=spaced)
+    assert "a␣␣␣␣b" in crossvet.render(result, "markdown")
+
+
 def test_the_gate(cli, llama, off, answers):
     flags = ["fidelity", "--model", f"{llama},{off}", "--input", answers]
     assert "within the limits" in cli(*flags, "--max-kl", 1, "--min-same-top", 0.5).stderr

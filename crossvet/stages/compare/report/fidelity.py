@@ -1,6 +1,7 @@
 """Fidelity as tables of plain text, and as a page of its own."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -73,12 +74,12 @@ def _notes(fidelity: Fidelity) -> Iterator[str]:
 
 def worst(fidelity: Fidelity) -> Section:
     def shown(token: ScoredToken) -> str:
-        return f"{token.text!r} {math.exp(token.logprob):.0%}"
+        return f"{_quoted(token.text)} {math.exp(token.logprob):.0%}"
 
     rows = [
         [
             each.label,
-            f"{place.answer}: {place.before!r}",
+            f"{place.answer}: {_quoted(place.before)}",
             figures.kl(place.kl, 2),
             shown(place.reference),
             shown(place.candidate),
@@ -89,6 +90,11 @@ def worst(fidelity: Fidelity) -> Section:
     ]
     headings = ["Candidate", "After this text", "KL", "Reference's top", "Candidate's top"]
     return Section("Where each strays most", headings, range(2, 3), rows)
+
+
+def _quoted(text: str) -> str:
+    """Tokens of code often differ only in their spaces, which Markdown would run together."""
+    return re.sub(" {2,}", lambda spaces: "\N{OPEN BOX}" * len(spaces[0]), repr(text))
 
 
 def fitted(whole: Section, width: float) -> list[Section]:
