@@ -64,3 +64,14 @@ def on_interrupt(advice: Callable[[], str]) -> Iterator[None]:
     except KeyboardInterrupt as interrupt:
         interrupt.add_note(advice())
         raise
+
+
+@contextmanager
+def engine_errors(name: str) -> Iterator[None]:
+    """Engines raise errors of every type. This makes each one a message that names the engine."""
+    try:
+        yield
+    except CrossvetError:
+        raise
+    except Exception as error:
+        raise CrossvetError(f"{name} failed: {first_line(error)}. Add --debug to see where.") from error

@@ -11,7 +11,7 @@ import click
 from crossvet.cli.base import comma_list, format_option, options, say_json, tell, tell_traceback
 from crossvet.cli.compare import BY_SUFFIX
 from crossvet.cli.console import ConsoleObserver, show
-from crossvet.cli.model_flags import model_options, plan_keys, set_option
+from crossvet.cli.model_flags import model_options, plan_keys, set_option, typed_flags
 from crossvet.cli.prepare import prepare_options
 
 _FORMATS = {suffix: name for suffix, name in BY_SUFFIX.items() if name != "csv"}
@@ -109,8 +109,7 @@ def fidelity(plan: str | None, output: Path | None, output_format: str | None, *
 
 
 def _refuse_idle_flags(flags: dict[str, Any]) -> None:
-    source = click.get_current_context().get_parameter_source
-    typed = {name for name in flags if source(name) is not click.core.ParameterSource.DEFAULT}
+    typed = typed_flags(flags).keys()
     if "window" in typed and "text" not in typed:
         raise click.UsageError("--window is for --text. Give both, or neither.")
     given = "--text" if "text" in typed else "--input" if "answers" in typed else None

@@ -85,12 +85,16 @@ def target_of(flags: dict[str, Any]) -> "Target":
     )
 
 
+def typed_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
+
+
 def plan_keys(flags: dict[str, Any], needs_model: bool = True) -> dict[str, object]:
     """The flags that were typed, as the keys of a plan."""
     from crossvet.plans.plan import Plan
 
-    source = click.get_current_context().get_parameter_source
-    typed = {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
+    typed = typed_flags(flags)
     if needs_model:
         require_model(flags)
     if "inputs" in typed and (making := typed.keys() & _MAKING_PROMPTS):

@@ -1,6 +1,7 @@
 """Where files are: the user's, the bundled ones and the cache."""
 
 import os
+from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 
@@ -9,6 +10,11 @@ from platformdirs import user_cache_path
 from crossvet.errors import InputError, suggest
 
 StrPath = str | os.PathLike[str]
+
+
+def listed_paths(given: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    """For an argument that takes one path or several."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def plain_name(path: Path) -> Path:

@@ -1,6 +1,5 @@
 """`crossvet fidelity`: has a reference, and then each model of a plan, read the same tokens."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -9,9 +8,15 @@ from pathlib import Path
 from crossvet.engine.abilities import Abilities
 from crossvet.engine.registry import find_runtime
 from crossvet.errors import CrossvetError, InputError, on_interrupt
-from crossvet.files import StrPath, cache_folder, digest, make_room_for
+from crossvet.files import StrPath, cache_folder, digest, listed_paths, make_room_for
 from crossvet.observer import Observer, progress
-from crossvet.plans.fidelity_tokens import Tokens, reference_answers, tokens_of_answers, tokens_of_texts
+from crossvet.plans.fidelity_tokens import (
+    Tokens,
+    reference_answers,
+    source_of_answers,
+    tokens_of_answers,
+    tokens_of_texts,
+)
 from crossvet.plans.model_process import ModelProcess
 from crossvet.plans.plan import LoadedPlan, PlanSource
 from crossvet.plans.workers import WorkerSpec, reference_spec, worker_specs
@@ -174,9 +179,7 @@ class _Cache:
             run_job(job, process, saving, False, self.observer).path
             for job, saving in zip(jobs, savings, strict=True)
         ]
-        source = tokens_of_answers(paths, None, self.observer).source
-        assert source
-        return source
+        return source_of_answers(paths, None, self.observer)
 
     def _path(self, spec: WorkerSpec, process: ModelProcess, what: object) -> Path:
         key = digest([RECIPE, process.identity(), spec.runtime, spec.python, asdict(spec.target), what])
@@ -225,4 +228,4 @@ def _labels(readings: Sequence[tuple[WorkerSpec, Reading]], reference: WorkerSpe
 
 
 def _paths(given: Paths) -> list[Path]:
-    return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
+    return list(map(Path, listed_paths(given)))

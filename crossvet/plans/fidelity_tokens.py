@@ -35,10 +35,14 @@ class Tokens:
     jobs: Sequence[Job] = ()
 
 
-def tokens_of_answers(paths: Sequence[Path], limit: int | None, observer: Observer) -> Tokens:
+def source_of_answers(paths: Sequence[Path], limit: int | None, observer: Observer) -> Source:
     answers = [answer for path in paths for _, answer in written_rows(path, limit, observer)]
     _check_length(paths, (answer.text for answer in answers))
-    return Tokens(f"the answers in {', '.join(map(str, paths))}", Source(answers))
+    return Source(answers)
+
+
+def tokens_of_answers(paths: Sequence[Path], limit: int | None, observer: Observer) -> Tokens:
+    return Tokens(f"the answers in {', '.join(map(str, paths))}", source_of_answers(paths, limit, observer))
 
 
 def tokens_of_texts(paths: Sequence[Path], window: int) -> Tokens:

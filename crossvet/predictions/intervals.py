@@ -38,9 +38,13 @@ class Mean:
         """Wilson's, for the effective sample size, which is never taken to be above the number of tokens."""
         share, t = self.value, student_quantile(0.95, self.answers - 1)
         size = min(share * (1 - share) / self.error**2, self.tokens) if self.error > 1e-12 else self.tokens
-        centre = (size * share + t**2 / 2) / (size + t**2)
-        half = t * math.sqrt(size * share * (1 - share) + t**2 / 4) / (size + t**2)
-        return min(max(centre - half, 0), share), max(min(centre + half, 1), share)
+        return wilson_interval(share, size, t)
+
+
+def wilson_interval(share: float, size: float, quantile: float) -> tuple[float, float]:
+    centre = (size * share + quantile**2 / 2) / (size + quantile**2)
+    half = quantile * math.sqrt(size * share * (1 - share) + quantile**2 / 4) / (size + quantile**2)
+    return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
 def student_quantile(coverage: float, freedom: int) -> float:

@@ -10,7 +10,7 @@ from crossvet.decoding.logits import Logits
 from crossvet.engine.abilities import Abilities
 from crossvet.engine.protocol import Continuation, Engine, Loaded, Prediction, Runtime, Target
 from crossvet.engine.tokenizer import feeds_an_encoder
-from crossvet.errors import CrossvetError, InputError, first_line
+from crossvet.errors import CrossvetError, InputError, engine_errors
 
 EVERY_TOKEN = 2**31 - 1
 _SLICE_SCORES = 2**20  # a processor's cache holds this many
@@ -20,8 +20,6 @@ _SLICE_SCORES = 2**20  # a processor's cache holds this many
 class Slice:
     text: int
     """The number of the text that it is from."""
-    start: int
-    """The place of its first row among that text's `tokens`."""
     tokens: Sequence[int]
     scores: Logits
     """A row for each of the tokens, and a column for each token of the vocabulary."""
@@ -72,24 +70,18 @@ class Reader:
                 for scores in _pieces(prediction):
                     tokens = text.tokens[start : start + len(scores)]
                     self._check(scores, tokens)
-                    yield Slice(number, start, tokens, scores, are_logits, is_decoded)
+                    yield Slice(number, tokens, scores, are_logits, is_decoded)
                     start += len(scores)
                 del prediction  # or it would still be held while the engine makes the next
 
     def _predictions(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
         predict, logits = self.abilities.predict, self.abilities.logits
-        try:
+        with engine_errors(self.name):
             if predict:
                 yield from predict(texts, count)
             elif logits:
                 starts = (each.context + each.tokens[:n] for each in texts for n in range(len(each.tokens)))
                 yield from (Prediction(logits(start)[None]) for start in starts)
-        except CrossvetError:
-            raise
-        except Exception as error:  # engines raise errors of every type
-            raise CrossvetError(
-                f"{self.name} failed: {first_line(error)}. Add --debug to see where."
-            ) from error
 
     def _check(self, scores: Logits, tokens: Sequence[int]) -> None:
         if len(tokens) < len(scores):

@@ -9,6 +9,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ class Reading:
         except (OSError, zipfile.BadZipFile):
             return False
 
-    @property
+    @cached_property
     def texts(self) -> list[Continuation]:
         """Of a reference's reading."""
         return [

@@ -1,6 +1,5 @@
 """`crossvet audit`: did recorded answers come from this model, with these params, at that precision?"""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from crossvet.engine.protocol import Runtime, Target
 from crossvet.engine.registry import find_runtime
 from crossvet.engine.targets import checked_target
 from crossvet.errors import InputError, first_line
-from crossvet.files import StrPath
+from crossvet.files import StrPath, listed_paths
 from crossvet.observer import Observer, logs_relayed
 from crossvet.predictions.reader import check_predicts
 from crossvet.predictions.verdict import Verdict
@@ -64,7 +63,7 @@ def audit(
     """
     observer, engine = observer or Observer(), find_runtime(runtime)
     check_predicts(engine)
-    paths = map(Path, [files] if isinstance(files, str | os.PathLike) else files)
+    paths = map(Path, listed_paths(files))
     runs = [ClaimedRun.read(path, model, claims, overrides, limit, observer) for path in paths]
     if not runs:
         raise InputError("There is nothing to audit. Give files that `crossvet interview` wrote.")

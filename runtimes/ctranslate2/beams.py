@@ -13,7 +13,7 @@ from crossvet.decoding.beams import Likeliest, Query, Tokens
 from crossvet.decoding.logits import log_softmax
 from crossvet.engine.tokenizer import HubTokenizer
 
-from .prediction import as_array
+from .prediction import as_array, forced_translations
 
 _STRIDE, _LAG = 16, 4
 _MOST_KEPT_TOKENS = 16_384
@@ -72,15 +72,8 @@ class TranslatorSteps:
         size = max(_MOST_LOGIT_ROWS // length, 1)
         for first in range(0, len(queries), size):
             some = queries[first : first + size]
-            results = self._translator.translate_batch(
-                [self._tokenizer.pieces(query.prompt) for query in some],
-                [self._tokenizer.pieces(query.output) for query in some],
-                beam_size=1,
-                max_input_length=0,
-                min_decoding_length=0,
-                max_decoding_length=length,
-                return_logits_vocab=True,
-            )
+            prompts, outputs = [query.prompt for query in some], [query.output for query in some]
+            results = forced_translations(self._translator, self._tokenizer, prompts, outputs)
             answers += map(_likeliest, results, some)
         return answers
 

@@ -6,6 +6,7 @@ from typing import Any
 import ctranslate2
 import numpy as np
 
+from crossvet.decoding.beams import Tokens
 from crossvet.decoding.logits import Logits
 from crossvet.engine.tokenizer import HubTokenizer
 from crossvet.plugin import Continuation, Prediction
@@ -50,16 +51,23 @@ def translator_predictions(
     translator: Any, tokenizer: HubTokenizer, texts: Sequence[Continuation]
 ) -> Iterator[Prediction]:
     for text in texts:
-        (result,) = translator.translate_batch(
-            [tokenizer.pieces(text.context)],
-            [tokenizer.pieces(text.tokens[:-1])],
-            beam_size=1,
-            max_input_length=0,
-            min_decoding_length=0,
-            max_decoding_length=len(text.tokens),
-            return_logits_vocab=True,
-        )
+        (result,) = forced_translations(translator, tokenizer, [text.context], [text.tokens[:-1]])
         yield from _steps(result)
+
+
+def forced_translations(
+    translator: Any, tokenizer: HubTokenizer, prompts: Sequence[Tokens], outputs: Sequence[Tokens]
+) -> Any:
+    """Results with the logits at each token of the outputs, which are equally long, and at the next one."""
+    return translator.translate_batch(
+        list(map(tokenizer.pieces, prompts)),
+        list(map(tokenizer.pieces, outputs)),
+        beam_size=1,
+        max_input_length=0,
+        min_decoding_length=0,
+        max_decoding_length=len(outputs[0]) + 1,
+        return_logits_vocab=True,
+    )
 
 
 def _steps(result: Any) -> Iterator[Prediction]:

@@ -22,7 +22,7 @@ def logits(seed, width, spread=3):
 
 
 def buckets(scores, ids, are_logits=True):
-    return Distribution(Slice(0, 0, (), scores, are_logits, False), ids).buckets
+    return Distribution(Slice(0, (), scores, are_logits, False), ids).buckets
 
 
 @given(seeds, st.sampled_from([2, 64, 1024, 1025, 5000]), st.sampled_from([1, 64, 255, 300, 6000]))

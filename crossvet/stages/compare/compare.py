@@ -1,6 +1,5 @@
 """Scores with their intervals, and a verdict on each pair of runs."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crossvet.errors import InputError
-from crossvet.files import StrPath
+from crossvet.files import StrPath, listed_paths
 from crossvet.observer import Observer
 from crossvet.stages.compare.labels import labels_for
 from crossvet.stages.compare.pairs import Pair, judge, mismatches
@@ -75,7 +74,7 @@ def compare(
 
     The runs keep the order given, after the baseline.
     """
-    sources = find_sources([files] if isinstance(files, str | os.PathLike) else files)
+    sources = find_sources(listed_paths(files))
     if not sources:
         raise InputError("There is nothing to compare. Give files that `crossvet evaluate` wrote.")
     if baseline is not None:

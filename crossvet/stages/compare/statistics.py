@@ -10,6 +10,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from crossvet.predictions.intervals import wilson_interval
 from crossvet.records.rows import language_title
 from crossvet.records.scores import Score
 
@@ -47,9 +48,7 @@ def score_interval(points: Array, totals: Array) -> tuple[float, float]:
     # little, so three more count as whole.
     scatter = np.sum((points - share * totals) ** 2) / squares / (share * (1 - share)) if 0 < share < 1 else 1
     worth = questions / min((scatter * questions + 3) / (questions + 2), 1)
-    centre = (worth * share + _Z**2 / 2) / (worth + _Z**2)
-    half = _Z * sqrt(worth * share * (1 - share) + _Z**2 / 4) / (worth + _Z**2)
-    return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
+    return wilson_interval(share, worth, _Z)
 
 
 def sign_flip_p(differences: Sequence[Fraction]) -> float:

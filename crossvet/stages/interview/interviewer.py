@@ -3,7 +3,7 @@
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crossvet import __version__
 from crossvet.decoding.ledger import Ledger
@@ -13,16 +13,18 @@ from crossvet.engine.batching import WINDOW, batched
 from crossvet.engine.protocol import Completion, Loaded, Request, Runtime, Target
 from crossvet.engine.targets import recorded_options
 from crossvet.engine.versions import version_warnings
-from crossvet.errors import CrossvetError, InputError, counted, first_line
+from crossvet.errors import CrossvetError, InputError, counted, engine_errors, first_line
 from crossvet.files import digest
 from crossvet.observer import Observer
-from crossvet.predictions.reader import Reader
 from crossvet.records.journal import Entry
 from crossvet.records.rows import DEFAULT_LANGUAGES, TEXT, AnswerRow, Choice, Failure, Prompt, PromptRow, Run
 from crossvet.stages.interview.generation import Generation
 from crossvet.stages.interview.prompts import Prompts
 from crossvet.stages.interview.scoring import method_for
 from crossvet.stages.interview.work import JobSettings, WorkItem
+
+if TYPE_CHECKING:
+    from crossvet.predictions.reader import Reader
 
 
 class Interviewer:
@@ -61,8 +63,10 @@ class Interviewer:
             for rows in self._ask(settings, window, observer):
                 yield list(map(Entry.of, rows))
 
-    def reader(self) -> Reader:
+    def reader(self) -> "Reader":
         """The same model, for reading given tokens."""
+        from crossvet.predictions.reader import Reader  # it needs numpy, and an interview need not
+
         return Reader(self._engine, self._runtime.name, self._target, self._load)
 
     def answer(self, prompts: Sequence[Prompt], params: Params, iterations: int = 1) -> list[AnswerRow]:
@@ -133,18 +137,12 @@ class Interviewer:
         self, method: Generation, requests: Sequence[Request], ledger: Ledger
     ) -> Iterator[Completion]:
         waiting = set(requests)
-        try:
+        with engine_errors(self._runtime.name):
             for completion in method.complete(requests, ledger):
                 waiting.remove(completion.request)
                 yield completion
             if waiting:
                 raise RuntimeError(f"{len(waiting)} prompts were never answered")
-        except CrossvetError:
-            raise
-        except Exception as error:  # engines raise errors of every type
-            raise CrossvetError(
-                f"{self._runtime.name} failed: {first_line(error)}. Add --debug to see where."
-            ) from error
 
     def _load(self) -> Loaded:
         """Tries once, however many interviews follow."""

@@ -18,7 +18,6 @@ from crossvet.stages.compare.report.layout import Section, template, ticks
 _SHADES = (0.003, 0.03, 0.3, 1.0)
 """The KL from which a token gets each shade."""
 _MOST_SHADED_TOKENS = 200_000
-_NEGLIGIBLE_KL = 1e-6
 _FINER_COLUMNS = (3, 5, 6)
 _PATHS = {
     "prefill": "read each text in one pass (prefill), which may not use the kernels or the cache of decoding",
@@ -47,7 +46,7 @@ def table(fidelity: Fidelity, heading: str = "") -> Section:
             each.label + ("" if each.kl_is_exact else " *"),
             figures.kl(each.kl),
             "-"
-            if each.kl_high < _NEGLIGIBLE_KL
+            if each.kl_high < figures.NEGLIGIBLE_KL
             else f"{figures.kl(each.kl_low, 2)}-{figures.kl(each.kl_high, 2)}",
             figures.kl(each.kl_p99, 2),
             figures.percent(each.same_top),
@@ -165,9 +164,9 @@ def _chart(candidates: Sequence[CandidateFidelity]) -> dict[str, object] | None:
     if not sized:
         return None
     sizes = ticks(1.05 * max(size for _, _, size in sized))
-    lowest = math.floor(math.log10(max(min(each.kl for _, each, _ in sized), _NEGLIGIBLE_KL)))
+    lowest = math.floor(math.log10(max(min(each.kl for _, each, _ in sized), figures.NEGLIGIBLE_KL)))
     highest = max(
-        math.ceil(math.log10(max(_NEGLIGIBLE_KL, *(each.kl_high for _, each, _ in sized)))), lowest + 1
+        math.ceil(math.log10(max(figures.NEGLIGIBLE_KL, *(each.kl_high for _, each, _ in sized)))), lowest + 1
     )
 
     def height(kl: float) -> float:

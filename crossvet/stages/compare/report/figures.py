@@ -6,6 +6,8 @@ from crossvet.records.scores import Score
 from crossvet.stages.compare.pairs import Pair
 from crossvet.stages.compare.statistics import Estimate
 
+NEGLIGIBLE_KL = 1e-6  # below this it is float32's own rounding
+
 
 def number(value: float) -> str:
     return str(int(value)) if value == int(value) else f"{value:.4g}"
@@ -47,8 +49,7 @@ def speed(tokens_per_second: float | None) -> str:
 
 
 def kl(nats: float, digits: int = 3) -> str:
-    """Below a millionth it is float32's own rounding."""
-    if nats < 1e-6:
+    if nats < NEGLIGIBLE_KL:
         return "<0.000001" if nats else "0"
     return f"{nats:.{max(digits - 1 - math.floor(math.log10(nats) + 1e-9), 0)}f}"
 

@@ -43,7 +43,7 @@ REPORT = FileKind("a report", _is_report)
 
 def render(comparison: Comparison | Fidelity, format: str = "table") -> str:
     """The text of a comparison as `table`, `json`, `markdown`, `csv` or `html`. Fidelity has no `csv`."""
-    writers = _WRITERS[type(comparison)]
+    writers = _WRITERS[Fidelity if isinstance(comparison, Fidelity) else Comparison]
     if format not in writers:
         raise InputError(f"Unknown format '{format}'. {suggest(format, writers)}")
     return writers[format](comparison)
