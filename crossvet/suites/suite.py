@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,14 @@ class SuiteSource:
         files = sorted(inside) if self.path.is_dir() else [self.path]
         files = [file for file in files if plain_name(file).suffix.lower() in suffixes]
         return [file for file in files if plain_name(file) in self.published] or files
+
+
+class EndlessQuestions(Mapping[str, Question]):
+    """Questions that are made when they are needed. It lists some of them, but finds any by its name."""
+
+    @abstractmethod
+    def at(self, places: range) -> "EndlessQuestions":
+        """The same questions, listing those at these places, which count from 0."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,17 @@ class Suite:
     def title(self) -> str:
         """Of its first question's kind."""
         return next(iter(self.questions.values())).title
+
+    @property
+    def is_endless(self) -> bool:
+        return isinstance(self.questions, EndlessQuestions)
+
+    def listing(self, places: range) -> "Suite":
+        """An endless suite with the questions at these places. Any other always lists all that it has."""
+        questions = self.questions
+        return (
+            replace(self, questions=questions.at(places)) if isinstance(questions, EndlessQuestions) else self
+        )
 
     def question(self, name: str) -> Question:
         if name not in self.questions:
