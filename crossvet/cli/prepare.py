@@ -16,6 +16,9 @@ from crossvet.cli.base import (
 )
 from crossvet.cli.console import ConsoleObserver
 
+limit_option = click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N questions."
+)
 prepare_options = options(
     click.option("--template", "--prompt", metavar="NAME|FILE", help="The prompt template.  [default: chat]"),
     click.option("--suite", "--interview", metavar="A,B", help="Suites, by name or path.  [default: junior]"),
@@ -24,7 +27,7 @@ prepare_options = options(
     click.option("--system", metavar="TEXT", help="A system message, put before the template's messages."),
     click.option("--chat", metavar="MODEL", help="Apply this model's chat template now, giving strings."),
     click.option("--test", metavar="NAME", help="Only this question."),
-    click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N questions."),
+    limit_option,
     click.option("--tidy", is_flag=True, help="Correct Winogrande's spacing, punctuation and capitals."),
 )
 

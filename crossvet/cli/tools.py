@@ -8,12 +8,14 @@ from crossvet.cli.base import comma_list, format_option, say, say_json, suite_se
 from crossvet.cli.console import ConsoleObserver, quieten_libraries, show
 from crossvet.cli.evaluate import sandbox_options
 from crossvet.cli.model_flags import info_option, model_options, set_option, target_of
+from crossvet.cli.prepare import limit_option
 from crossvet.errors import InputError, counted
 
 
 @click.command()
 @click.argument("suite")
 @suite_set_option
+@limit_option
 @sandbox_options
 @format_option
 def check(suite: str, output_format: str, **flags: Any) -> None:

@@ -15,6 +15,8 @@ from crossvet.suites.published import PUBLISHED, obtain
 from crossvet.suites.suite import YAML, Suite, SuiteSource
 
 _ADVICE = "Check the file, or tell the format's author."
+# No file holds these. Each is made by the loader of the same name.
+_WITHOUT_FILES = ("generated",)
 
 
 def _bundled() -> dict[str, Path]:
@@ -22,7 +24,7 @@ def _bundled() -> dict[str, Path]:
 
 
 def suite_names() -> list[str]:
-    return [*_bundled(), *PUBLISHED]
+    return [*_bundled(), *_WITHOUT_FILES, *PUBLISHED]
 
 
 def load_suite(name_or_path: StrPath, options: Mapping[str, Any] | None = None) -> Suite:
@@ -35,7 +37,9 @@ def load_suite(name_or_path: StrPath, options: Mapping[str, Any] | None = None) 
     loader = SUITE_LOADERS[format_name]
     own = _own_options(options or {}, loader.options)
     with SUITE_LOADERS.blamed(format_name, f"could not read {source.path}", _ADVICE):
-        suite = replace(loader.load(source, {**loader.options, **own}), source=typed, options=own)
+        settled = loader.normalised({**loader.options, **own})
+        own = {key: settled[key] for key in own if settled[key] != loader.options[key]}
+        suite = replace(loader.load(source, settled), source=typed, options=own)
     others = sorted(suite.reference.options.items())
     return replace(suite, digest=digest([suite.digest, others])) if others else suite
 
@@ -78,6 +82,8 @@ def _own_options(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[
 
 def _find(typed: str) -> tuple[SuiteSource, str]:
     """With its format's name. Other packages have the first say on a path, and none on a known name."""
+    if typed in _WITHOUT_FILES:
+        return SuiteSource(typed, Path(typed)), typed
     source, is_known = _source(typed), typed in suite_names()
     for name, entry in reversed(SUITE_LOADERS.entries.items()):
         if is_bundled(entry) or not is_known:

@@ -7,7 +7,7 @@ from typing import Any
 from crossvet.errors import InputError
 from crossvet.extensions import QUESTION_KINDS
 from crossvet.files import digest, read_yaml
-from crossvet.questions.function_checks.question import FunctionChecks
+from crossvet.questions.function_checks.question import AllOrNothing, FunctionChecks
 from crossvet.questions.question import Question
 from crossvet.suites.suite import LINES, TABLES, YAML, Suite, SuiteLoader, SuiteSource, question_from
 from crossvet.suites.unreadable import Unreadable, refuse
@@ -61,4 +61,5 @@ def _content(question: Question, entry: Mapping[str, Any]) -> list[Any]:
     if not isinstance(question, FunctionChecks):
         return [question.name, sorted(map(repr, entry.items()))]
     checks = [[check.expression, check.expectation, check.weight] for check in question.checks]
-    return [question.name, sorted(question.fields.items()), checks]
+    content = [question.name, sorted(question.fields.items()), checks]
+    return [*content, "all or nothing"] if isinstance(question, AllOrNothing) else content

@@ -91,6 +91,12 @@ class Suite:
             replace(self, questions=questions.at(places)) if isinstance(questions, EndlessQuestions) else self
         )
 
+    def limited_to(self, limit: int | None) -> "Suite":
+        """Listing at least the questions that --limit asks for, if it has so many."""
+        if limit is not None and limit < 1:
+            raise InputError(f"A limit of {limit} leaves no question. Give 1 or more.")
+        return self.listing(range(limit)) if limit else self
+
     def question(self, name: str) -> Question:
         if name not in self.questions:
             raise InputError(
@@ -108,6 +114,10 @@ class SuiteLoader(ABC):
     @abstractmethod
     def recognises(self, source: SuiteSource) -> bool:
         """It is asked about every suite that a user names by path, so it should be quick."""
+
+    def normalised(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """One spelling for options that mean the same, so that they give one digest. It may refuse them."""
+        return options
 
     @abstractmethod
     def load(self, source: SuiteSource, options: Mapping[str, Any]) -> Suite:

@@ -53,17 +53,22 @@ def check(
     suite: StrPath,
     *,
     suite_set: Mapping[str, Any] | None = None,
+    limit: int | None = None,
     parallel: int | None = None,
     timeout: float | None = None,
     unsafe_no_sandbox: bool = False,
     observer: Observer | None = None,
 ) -> Checked:
-    """Grade each reference solution, an empty function, constant ones, and mutants of each solution."""
+    """Grade each reference solution, an empty function, constant ones, and mutants of each solution.
+
+    `limit` takes the first few questions.
+    """
     with tolerating_unreadable():
         loaded, observer = load_suite(suite, suite_set), observer or Observer()
     check_options([suite], suite_set or {})
-    errors = {name: each.error for name, each in loaded.questions.items() if isinstance(each, Unreadable)}
-    trials = [(question, trial) for question in loaded.questions.values() for trial in question.trials()]
+    questions = dict(list(loaded.limited_to(limit).questions.items())[:limit])
+    errors = {name: each.error for name, each in questions.items() if isinstance(each, Unreadable)}
+    trials = [(question, trial) for question in questions.values() for trial in question.trials()]
     if not trials:
         raise next(iter(errors.values()), None) or InputError(
             f"{loaded.name} is {loaded.title}, which has no code to check. Its {len(loaded.questions)} "
@@ -81,7 +86,7 @@ def check(
         )
         return (quick if trial.is_quick else patient).grade(row, question)
 
-    reports = {name: QuestionReport(name) for name in loaded.questions}
+    reports = {name: QuestionReport(name) for name in questions}
     reports |= {
         name: QuestionReport(name, problems=[str(error)], unreadable=True) for name, error in errors.items()
     }

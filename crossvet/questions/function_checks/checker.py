@@ -1,6 +1,6 @@
 """Runs checks and gives them points. Only the calls go into the sandbox; the verdicts stay outside."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial
 from types import SimpleNamespace
@@ -13,16 +13,17 @@ from crossvet.languages.calling import CodeFailed, SandboxedFunction
 from crossvet.questions.function_checks.check import Check
 from crossvet.questions.function_checks.expressions import OVER_A_LIMIT, Evaluator
 from crossvet.questions.function_checks.matching import matches
-from crossvet.questions.grade import CheckOutcome, shown
+from crossvet.questions.grade import CheckOutcome, expected_and_got, shown
 from crossvet.records.rows import Cause
 from crossvet.sandbox.program import SandboxError
 
 _Fits = Callable[[Any, Any], bool]
+_TOLD_OF_A_CALL = 1000  # characters, which leaves room for the result in what a row shows
 
 
 class Checker:
-    def __init__(self, function: SandboxedFunction) -> None:
-        self._function = function
+    def __init__(self, function: SandboxedFunction, partial_credit: bool = True) -> None:
+        self._function, self._points = function, points if partial_credit else _all_or_no_points
         self._has_called = False
         f = SimpleNamespace(
             name=function.name,
@@ -35,7 +36,7 @@ class Checker:
         self._has_called = False
         try:
             got = self._evaluator.run(check)
-            earned = points(check, got)
+            earned = self._points(check, got)
         except CodeFailed as failure:
             return CheckOutcome(shown(str(failure)), 0, failure.cause)
         except SandboxError:
@@ -64,6 +65,21 @@ def points(check: Check, got: object) -> int:
         return check.weight if any(fits(_comparable(option), got) for option in check.eq_any) else 0
     # Fractions, since int(49 * (1 / 49)) is 0.
     return int(check.weight * _ratio(_comparable(check.eq), got, fits))
+
+
+def _all_or_no_points(check: Check, got: object) -> int:
+    """Stricter than full `points`, which overlook a dictionary's extra keys."""
+    return check.weight * any(is_exactly(each, got, check.tolerance) for each in check.eq_any or [check.eq])
+
+
+def is_exactly(expected: object, got: object, tolerance: float | None = None) -> bool:
+    return matches(_comparable(expected), _comparable(got), tolerance)
+
+
+def failure(expression: str, expectation: Mapping[str, Any], outcome: CheckOutcome) -> CodeFailed:
+    """Ends a question that gives one point for all its checks."""
+    told = expected_and_got({**{key: shown(value) for key, value in expectation.items()}, "got": outcome.got})
+    return CodeFailed(outcome.cause or "wrong_result", f"{expression.strip()[:_TOLD_OF_A_CALL]} {told}")
 
 
 def _ratio(expected: Any, got: Any, fits: _Fits) -> Fraction:

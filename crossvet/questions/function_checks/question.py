@@ -7,14 +7,15 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from crossvet.errors import suggest
+from crossvet.errors import counted, suggest
 from crossvet.extensions import LANGUAGES
 from crossvet.languages.calling import SandboxedFunction
 from crossvet.languages.language import Signature
 from crossvet.questions.function import FunctionQuestion
 from crossvet.questions.function_checks.check import Check
-from crossvet.questions.function_checks.checker import Checker
+from crossvet.questions.function_checks.checker import Checker, failure
 from crossvet.questions.function_checks.mutants import mutants
+from crossvet.questions.function_checks.types import Types
 from crossvet.questions.grade import CheckOutcome, Grade, expected_and_got, shown
 from crossvet.questions.question import Grader, Trial
 from crossvet.records.rows import GradedRow, language_name
@@ -57,6 +58,25 @@ class _Entry(BaseModel):
         return solutions
 
 
+class _Typed(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    types: Types = Field(alias="Types")
+
+
+def _types(entry: Mapping[str, Any], signature: Signature) -> Types | None:
+    """Anything else under this key is the suite's own, as it was before the key had a meaning."""
+    if not (isinstance(given := entry.get("Types"), dict) and given.keys() & Types.model_fields.keys()):
+        return None
+    types = _Typed.model_validate(entry).types
+    if len(types.args) != len(signature.parameters):
+        raise ValueError(
+            f"'Types' has {counted(len(types.args), 'type')} in args, and 'Signature' has "
+            f"{counted(len(signature.parameters), 'parameter')}. Give one type for each."
+        )
+    return types
+
+
 @dataclass(frozen=True)
 class FunctionChecks(FunctionQuestion):
     name: str
@@ -65,6 +85,7 @@ class FunctionChecks(FunctionQuestion):
     checks: tuple[Check, ...]
     check_names: tuple[str, ...]
     solutions: Mapping[str, str]
+    types: Types | None = None
 
     @classmethod
     def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "FunctionChecks":
@@ -77,7 +98,12 @@ class FunctionChecks(FunctionQuestion):
                 raise ValueError(f"unknown key '{key}'. Did you mean '{key.capitalize()}'?")
         if taken := sorted(fields.keys() & _ROW_FIELDS):
             raise ValueError(f"crossvet uses the field '{taken[0]}' itself. Rename it.")
-        return cls(name, signature, fields, tuple(keys.Checks.values()), tuple(keys.Checks), keys.Solution)
+        kind = cls
+        if entry.get("AllOrNothing") is True:  # a text under this key is a field like any other
+            kind = AllOrNothing
+            del fields["AllOrNothing"]
+        checks, types = keys.Checks, _types(entry, signature)
+        return kind(name, signature, fields, tuple(checks.values()), tuple(checks), keys.Solution, types)
 
     def _outcomes(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
         function.compile()  # a check need not make a call
@@ -108,3 +134,18 @@ class FunctionChecks(FunctionQuestion):
             ({"assert": each.expression, **{k: shown(v) for k, v in each.expectation.items()}}, each.weight)
             for each in self.checks
         ]
+
+
+class AllOrNothing(FunctionChecks):
+    """One point for passing every check. Its rows have one check, which tells the first failure."""
+
+    _outcomes = FunctionQuestion._outcomes
+    _checks = FunctionQuestion._checks
+    failed_checks = FunctionQuestion.failed_checks
+
+    def test(self, function: SandboxedFunction, grader: Grader) -> None:
+        function.compile()
+        checker = Checker(function, partial_credit=False)
+        for check in self.checks:
+            if (outcome := checker.run(check)).cause and check.weight:
+                raise failure(check.expression, check.expectation, outcome)

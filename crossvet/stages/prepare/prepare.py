@@ -55,9 +55,7 @@ class PrepareFlags:
     def load(self, sources: Sequence[StrPath]) -> list[Suite]:
         """Refuses a flag that none of these suites takes."""
         options = {**(self.suite_set or {}), **({"tidy": True} if self.tidy else {})}
-        suites = [load_suite(source, options) for source in sources]
-        if self.limit is not None and self.limit < 1:
-            raise InputError(f"A limit of {self.limit} leaves no question. Give 1 or more.")
+        suites = [load_suite(source, options).limited_to(self.limit) for source in sources]
         check_options(sources, options)
         refuse_half_characters(self.system or "", "--system")
         own = {
@@ -132,15 +130,18 @@ def prepare_suite(
 
 
 def _rows(suite: Suite, flags: PrepareFlags, observer: Observer) -> Iterator[PromptRow]:
+    asked = [suite.question(flags.test)] if flags.test else list(suite.questions.values())
+
     @cache
     def template_for(kind: type[Question], name: str) -> PromptTemplate:
         """A field that some questions of a kind lack is empty in them. Another kind's is unknown."""
-        alike = (question for question in suite.questions.values() if type(question) is kind)
+        known = asked if suite.is_endless else suite.questions.values()
+        alike = (question for question in known if type(question) is kind)
         return PromptTemplate(name, {key for question in alike for key in question.fields})
 
     counts = Counter[str]()
     left_out: list[tuple[str, str, str]] = []
-    for question in [suite.question(flags.test)] if flags.test else suite.questions.values():
+    for question in asked:
         own = flags.for_kind(question.unused_flags)
         for language in filter(question.accepts, own.languages or question.languages):
             if counts[language] == flags.limit:

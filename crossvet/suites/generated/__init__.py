@@ -1,0 +1,1 @@
+"""The suite `generated`, whose questions are drawn from a seed. docs/generated.md describes it."""
