@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from crossvet.errors import log
@@ -54,6 +54,14 @@ class WarningsOnly(Observer):
 
     def warn(self, message: str) -> None:
         self._observer.warn(message)
+
+
+class Renoted(Observer):
+    """Passes everything on, except the notes, which go to `note`."""
+
+    def __init__(self, observer: Observer, note: Callable[[str], None]) -> None:
+        passed_on = ("warn", "begin", "advance", "end", "text")
+        vars(self).update({method: getattr(observer, method) for method in passed_on}, note=note)
 
 
 class _Relay(logging.Handler):

@@ -45,6 +45,12 @@ def judge_comparison(comparison: "Comparison", fail_on_regression: bool, max_dro
     return not problems and not errors
 
 
+margin_option = click.option(
+    "--margin",
+    type=float,
+    metavar="POINTS",
+    help="Percentage points that do not matter. Only with it can a verdict be `equivalent`.",
+)
 gate_options = options(
     click.option("--fail-on-regression", is_flag=True, help="Exit 1 if a run is worse than the baseline."),
     click.option(
@@ -59,6 +65,7 @@ gate_options = options(
 @click.command()
 @click.argument("files", nargs=-1, required=True)
 @click.option("--baseline", type=Path, metavar="FILE", help="The run to compare the others with.")
+@margin_option
 @gate_options
 @click.option("--output", type=Path, metavar="FILE", help="Write here.  [default: stdout]")
 @fresh_option
@@ -71,6 +78,7 @@ gate_options = options(
 def compare(
     files: tuple[str, ...],
     baseline: Path | None,
+    margin: float | None,
     fail_on_regression: bool,
     max_drop: float | None,
     output: Path | None,
@@ -87,7 +95,7 @@ def compare(
 
     if (fail_on_regression or max_drop is not None) and baseline is None:
         raise click.UsageError("A gate needs a run to compare with. Give --baseline FILE.")
-    comparison = compare(files, baseline=baseline, observer=ConsoleObserver())
+    comparison = compare(files, baseline=baseline, margin=margin, observer=ConsoleObserver())
     if output is None:
         show_comparison(comparison, output_format or "table")
     else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crossvet.cli.base import format_option, say, say_json, tell, tell_traceback
-from crossvet.cli.compare import gate_options, judge_comparison, show_comparison
+from crossvet.cli.compare import gate_options, judge_comparison, margin_option, show_comparison
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.evaluate import grading_options, tell_problems
 from crossvet.cli.fidelity import reference_options
@@ -33,6 +33,18 @@ _PASSED_ON = (
 @prepare_options
 @grading_options
 @click.option("--baseline", metavar="FILE", help="A graded run to compare the cells with.")
+@margin_option
+@click.option(
+    "--until-decided/--no-until-decided",
+    default=None,
+    help="Ask in rounds until each cell has a verdict against the first. --margin is then 5 by default.",
+)
+@click.option(
+    "--max-questions",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Where --until-decided gives up.  [default: 5000]",
+)
 @gate_options
 @click.option(
     "--fidelity/--no-fidelity", default=None, help="Also measure each cell's fidelity to the reference."
@@ -52,7 +64,8 @@ def run(
 
     observer = ConsoleObserver(stream=flags["stream"], stdout_is_json=output_format == "json")
     overrides = plan_keys(flags, needs_model=plan is None)
-    if (fail_on_regression or max_drop is not None) and not LoadedPlan(plan or {}, overrides).keys.baseline:
+    keys = LoadedPlan(plan or {}, overrides).keys
+    if (fail_on_regression or max_drop is not None) and not (keys.baseline or keys.until_decided):
         raise click.UsageError(
             "A gate needs a run to compare with. Give --baseline FILE, or the plan a baseline."
         )
@@ -61,14 +74,14 @@ def run(
     with redirect_stdout(sys.stderr if flags["ray"] else sys.stdout):
         ran = run(plan or {}, overrides=overrides, observer=observer, **passed_on)
 
+    if ran.report:
+        tell(f"Saved the report to {ran.report}")
     if output_format == "json":
         say_json(ran.to_json())
     elif flags["dry_run"]:
-        _show_cells(ran)
+        _show_cells(ran, keys.until_decided)
     elif ran.comparison:
         show_comparison(ran.comparison, output_format)
-    if ran.report:
-        tell(f"Saved the report to {ran.report}")
     _tell_problems(ran)
     if all(isinstance(outcome.error, InputError) for outcome in ran.cells) or (
         flags["dry_run"] and ran.failed
@@ -82,16 +95,17 @@ def run(
         click.get_current_context().exit(1)
 
 
-def _show_cells(ran: "Ran") -> None:
+def _show_cells(ran: "Ran", until_decided: bool) -> None:
     from crossvet.plans.cells import by_worker
 
     cells = [outcome.cell for outcome in ran.cells]
     for number, cell in enumerate(cells, start=1):
         role = " (the baseline)" if cell.is_baseline else ""
-        say(f"{number:>3}. {cell.name}: {counted(cell.job.answers, 'answer')}{role}")
+        count = "until decided" if until_decided else counted(cell.job.answers, "answer")
+        say(f"{number:>3}. {cell.name}: {count}{role}")
         for warning in cell.warnings:
             say(f"       {warning}")
-    answers = sum(cell.job.answers for cell in cells)
+    answers = "as many as the verdicts take" if until_decided else sum(cell.job.answers for cell in cells)
     say(f"Cells: {len(cells)}. Model loads: {len(by_worker(cells))}. Answers: {answers}.")
 
 

@@ -12,7 +12,7 @@ from crossvet.engine.abilities import Abilities
 from crossvet.errors import InputError
 from crossvet.observer import Observer
 from crossvet.plans.plan import LoadedPlan
-from crossvet.plans.prompt_sets import prompt_sets
+from crossvet.plans.prompt_sets import PromptSet, prompt_sets
 from crossvet.plans.selectors import Coordinates, Selectors
 from crossvet.plans.workers import WorkerSpec, adapter_of, settings_of, spec_of, worker_coordinates
 from crossvet.stages.interview.job import MAY_CHANGE, Job
@@ -25,6 +25,7 @@ class Cell:
     job: Job
     name: str = ""
     is_baseline: bool = False
+    prompt_set: PromptSet | None = None
 
     @property
     def seat(self) -> WorkerSpec:
@@ -94,7 +95,7 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
                 spec.label,
                 Abilities.of(adapter).resumable_info,
             )
-            cell = Cell(coordinates, spec, job)
+            cell = Cell(coordinates, spec, job, prompt_set=prompts)
             cells.setdefault(cell.job.fingerprint(f"{spec} {decoding.name} {prompts.prompts.path}"), cell)
     selectors.check_each_was_met()
     if not cells:
@@ -148,7 +149,8 @@ def _told_apart(cells: Sequence[Cell]) -> Iterator[Cell]:
         if words := [f"{key}={value}" for key, value in own if any(each[key] != value for each in others)]:
             label = " ".join([cell.spec.label or cell.spec.runtime, *words])
             coordinates = {**cell.coordinates, "runtime": [label, *cell.coordinates["runtime"]]}
-            cell = Cell(coordinates, replace(cell.spec, label=label), replace(cell.job, label=label))
+            spec, job = replace(cell.spec, label=label), replace(cell.job, label=label)
+            cell = replace(cell, coordinates=coordinates, spec=spec, job=job)
         yield cell
 
 

@@ -65,14 +65,23 @@ class Cluster(Backend):
         check_a_worker(languages, unsafe_no_sandbox)
 
     def start(self, spec: WorkerSpec, cells: Sequence[Cell], observer: Observer) -> ModelWorker:
-        cpus, gpus = _needs(spec)
-        worthwhile = math.ceil(max(cell.job.answers for cell in cells) / _FEWEST_FOR_A_REPLICA)
-        count = spec.replicas or min(worthwhile, max(1, _capacity(cpus, gpus) // self._workers))
-        return Replicas(spec, ledgers_of(cells), count, cpus, gpus, observer)
+        return Replicas(spec, ledgers_of(cells), self._replicas(spec, cells), *_needs(spec), observer)
+
+    def can_hold(
+        self, groups: Sequence[tuple[WorkerSpec, Sequence[Cell]]], held: Sequence[ModelWorker]
+    ) -> bool:
+        """Ray chooses the nodes, so each replica counts as the largest, and grading as one more."""
+        count = sum(self._replicas(*group) for group in groups)
+        cpus, gpus = map(max, zip(*(_needs(spec) for spec, _ in groups), strict=True))
+        return _capacity(cpus, gpus) >= count and _capacity(max(cpus, 1), 0) > count
 
     def close(self) -> None:
         if self._is_ours:
             ray.shutdown()
+
+    def _replicas(self, spec: WorkerSpec, cells: Sequence[Cell]) -> int:
+        worthwhile = math.ceil(max(cell.job.answers for cell in cells) / _FEWEST_FOR_A_REPLICA)
+        return spec.replicas or min(worthwhile, max(1, _capacity(*_needs(spec)) // self._workers))
 
 
 def _nodes() -> list[dict[str, float]]:

@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
+import psutil
+
 from crossvet.errors import CrossvetError, counted
 from crossvet.languages.readiness import check_machine
 from crossvet.observer import Observer
@@ -19,6 +21,7 @@ from crossvet.stages.interview.interview import Interviewed, Saving, run_job
 from crossvet.stages.interview.work import ModelWorker
 
 _GRADING_SHARE = 0.1  # of a cell's part in the progress bar
+_HEADROOM = 1.5  # for the next model, as a multiple of the largest so far
 
 
 class Backend:
@@ -27,6 +30,7 @@ class Backend:
     width = 1
     """How many models may answer at once, and how many files be graded."""
     graders: Graders | None = None
+    _largest_model = 0
 
     def check(self, specs: Sequence[WorkerSpec], languages: Collection[str], unsafe_no_sandbox: bool) -> None:
         """Refuses what could never run or be graded, before any model loads."""
@@ -34,6 +38,14 @@ class Backend:
 
     def start(self, spec: WorkerSpec, cells: Sequence[Cell], observer: Observer) -> ModelWorker:
         return ModelProcess(spec, ledgers_of(cells), observer)
+
+    def can_hold(
+        self, groups: Sequence[tuple[WorkerSpec, Sequence[Cell]]], held: Sequence[ModelWorker]
+    ) -> bool:
+        """Whether these workers may stay loaded while the plan's others work, and answers are graded."""
+        sizes = (each.memory() for each in held if isinstance(each, ModelProcess))
+        self._largest_model = max([self._largest_model, *sizes])
+        return len(held) == len(groups) or psutil.virtual_memory().available > _HEADROOM * self._largest_model
 
     def close(self) -> None:
         pass

@@ -9,6 +9,8 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
 
+import psutil
+
 from crossvet import __version__
 from crossvet.decoding.ledger import Ledger
 from crossvet.engine.batching import WINDOW, batched
@@ -78,6 +80,15 @@ class ModelProcess:
         """The task runs beside the model, so that no logits have to travel."""
         self._send(task)
         self._receive(observer)
+
+    def memory(self) -> int:
+        """Resident bytes, with those of any server that the engine started."""
+        total = 0
+        with suppress(psutil.Error):
+            process = psutil.Process(self._process.pid)
+            for each in (process, *process.children(recursive=True)):
+                total += each.memory_info().rss
+        return total
 
     def close(self) -> None:
         with suppress(CrossvetError, subprocess.TimeoutExpired):

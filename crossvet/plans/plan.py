@@ -149,6 +149,9 @@ class Plan(ModelSettings):
     strict: bool = False
     exclude: Several[Selector] = []
     baseline: Text | Selector | None = None
+    margin: Annotated[float, Field(gt=0, lt=100)] | None = None
+    until_decided: bool = False
+    max_questions: Count | None = None
     autoscaling: bool = False
     fidelity: bool = False
     reference: ModelEntry | None = None

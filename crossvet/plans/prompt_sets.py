@@ -19,12 +19,22 @@ from crossvet.suites.suite import Suite
 @dataclass(frozen=True)
 class PromptSet:
     coordinates: Coordinates
-    _make: Callable[[], Prompts]
+    _make: Callable[..., Prompts]
+    _suite: Callable[[], Suite | None] = lambda: None
 
     @cached_property
     def prompts(self) -> Prompts:
         """Made on first use, since a suite may be excluded from a template that it does not fit."""
         return self._make()
+
+    @property
+    def suite(self) -> Suite | None:
+        """None for a file of prompts."""
+        return self._suite()
+
+    def made_from(self, suite: Suite, folder: Path) -> Prompts:
+        """For other questions of an endless suite, in the same template."""
+        return self._make(suite, folder)
 
 
 def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[PromptSet]:
@@ -47,9 +57,12 @@ def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> li
         sources = [text if text in suite_names() else plan.path(text, "suites") for text in keys.suites]
         return dict(zip(keys.suites, flags.load(sources), strict=True))
 
-    def prepared(source: str, text: str) -> Prompts:
+    def suite_of(source: str) -> Suite:
+        return suites()[source]
+
+    def prepared(source: str, text: str, suite: Suite | None = None, folder: Path | None = folder) -> Prompts:
         template, templateout = paths(text, "templates")
-        suite = suites()[source]
+        suite = suite or suite_of(source)
         own = replace(flags, template=flags.template and template)
         result = prepare_suite(suite, own, None, folder, observer)
         observer.note(result.summary)
@@ -65,7 +78,9 @@ def prompt_sets(plan: LoadedPlan, folder: Path | None, observer: Observer) -> li
         ]
     return [
         PromptSet(
-            {"template": _names(template), "suite": _names(source)}, partial(prepared, source, template)
+            {"template": _names(template), "suite": _names(source)},
+            partial(prepared, source, template),
+            partial(suite_of, source),
         )
         for source, template in product(keys.suites, keys.templates)
     ]

@@ -14,6 +14,10 @@ from crossvet.plans.cells import Cell, by_worker, expand
 from crossvet.plans.execution import Backend, CellResult, Execution
 from crossvet.plans.fidelity import fidelity_of_cells
 from crossvet.plans.plan import LoadedPlan, PlanSource
+from crossvet.plans.sequential.deciding import Deciding
+from crossvet.plans.sequential.held_models import HeldModels
+from crossvet.plans.sequential.questions import contests_of
+from crossvet.plans.sequential.rounds import Rounds
 from crossvet.records.locks import locked
 from crossvet.records.naming import RESULTS
 from crossvet.stages.compare.compare import Comparison, compare
@@ -66,21 +70,20 @@ def run(
     raises `InputError` before any model loads. A cell that fails raises nothing: see the result's `failed`.
     """
     loaded, folder, observer = LoadedPlan(plan, overrides), Path(output), observer or Observer()
-    baseline = _baseline_file(loaded)
-    if not loaded.keys.fidelity and any(
-        map(loaded.overrides, ("reference", "reference_runtime", "reference_dtype"))
-    ):
-        raise InputError("A reference is for --fidelity. Give both, or neither.")
+    _check_keys_agree(loaded)
+    baseline, deciding = _baseline_file(loaded), None
     report, replaces = folder / "report.html", None if fresh else REPORT
     with ExitStack() as stack:
-        if dry_run:
+        if dry_run or loaded.keys.until_decided:  # whose rounds have prompts of their own
             scratch = Path(stack.enter_context(TemporaryDirectory()))
             cells = _checked_cells(loaded, scratch, WarningsOnly(observer))
+        else:
+            cells = _checked_cells(loaded, folder, observer)
+        if dry_run:
             missing = [None if ray else cell.spec.missing for cell in cells]
             errors = [InputError(what) if what else None for what in missing]
             return Ran([CellResult(cell, error=e) for cell, e in zip(cells, errors, strict=True)], None, None)
 
-        cells = _checked_cells(loaded, folder, observer)
         make_room_for(report, replaces)
         if loaded.keys.fidelity:
             make_room_for(folder / _FIDELITY_PAGE, replaces)
@@ -107,13 +110,20 @@ def run(
         with on_interrupt(
             lambda: f"Every finished answer and graded file is safe in {folder}. {saving.how_to_go_on}"
         ):
-            outcomes = Execution(cells, backend, saving, stream, grade, observer).run()
+            if loaded.keys.until_decided:
+                models = stack.enter_context(closing(HeldModels(backend, cells, observer)))
+                deciding = Deciding(cells, loaded.keys, Rounds(models, saving, stream, grade, observer))
+            outcomes = (deciding or Execution(cells, backend, saving, stream, grade, observer)).run()
 
     graded = {each.evaluated.path: each.cell for each in outcomes if each.evaluated}
     if not graded:
         return Ran(outcomes, None, None)
     baseline_cell = next((path for path, cell in graded.items() if cell.is_baseline), None)
-    comparison = compare(graded, baseline=baseline or baseline_cell, observer=observer)
+    comparison = (
+        deciding.comparison(outcomes)
+        if deciding
+        else compare(graded, baseline=baseline or baseline_cell, margin=loaded.keys.margin, observer=observer)
+    )
     measured = None
     if loaded.keys.fidelity and ray:
         observer.warn(
@@ -130,10 +140,25 @@ def run(
     return Ran(outcomes, comparison, report)
 
 
+def _check_keys_agree(plan: LoadedPlan) -> None:
+    keys = plan.keys
+    if not keys.fidelity and any(map(plan.overrides, ("reference", "reference_runtime", "reference_dtype"))):
+        raise InputError("A reference is for --fidelity. Give both, or neither.")
+    if keys.max_questions and not keys.until_decided and not plan.overrides("until_decided"):
+        raise InputError("--max-questions is for --until-decided. Give both, or use --limit.")
+    if keys.until_decided and isinstance(keys.baseline, str):
+        raise InputError(
+            "--until-decided asks its baseline too, so that must be a cell and not a file. "
+            "Leave the baseline out, and the first cell is taken."
+        )
+
+
 def _checked_cells(plan: LoadedPlan, folder: Path, observer: Observer) -> list[Cell]:
     cells = expand(plan, folder, observer)
     for path in {cell.job.prompts.path for cell in cells} if plan.keys.inputs else ():
         check_gradable(path)
+    if plan.keys.until_decided:
+        contests_of(cells)
     return cells
 
 

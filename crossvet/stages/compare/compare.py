@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 from crossvet.errors import InputError
 from crossvet.files import StrPath, listed_paths
 from crossvet.observer import Observer
+from crossvet.stages.compare.conclusion import conclusion
 from crossvet.stages.compare.labels import labels_for
-from crossvet.stages.compare.pairs import Pair, judge, mismatches
+from crossvet.stages.compare.pairs import Pair, judge, judge_in_sequence, mismatches
 from crossvet.stages.compare.pools import Pool, pooled
 from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary, read_run
+from crossvet.stages.compare.sequential import SequentialTest
 from crossvet.stages.compare.settings import DECODING_KEYS
 from crossvet.stages.compare.sources import Source, find_sources
 
@@ -38,6 +40,15 @@ class Comparison:
     warnings: Sequence[str]
     fidelity: "Fidelity | None" = None
     """Of the same models, where a plan has measured it."""
+    margin: float | None = None
+    """The percentage points that do not matter."""
+    is_sequential: bool = False
+    """The runs went on until each had a verdict, so one that had it early answered fewer questions."""
+
+    @property
+    def conclusions(self) -> list[str]:
+        """A sentence for each candidate of a run that went on until its verdict."""
+        return [conclusion(pair, self.margin or 0) for pair in self.pairs if self.is_sequential]
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -64,38 +75,76 @@ class Comparison:
                 for name in ("runs", "pairs", "repeats", "pooled_pairs")
             },
             "warnings": self.warnings,
+            "margin": self.margin,
+            "conclusions": self.conclusions,
         }
 
 
 def compare(
-    files: StrPath | Iterable[StrPath], *, baseline: StrPath | None = None, observer: Observer | None = None
+    files: StrPath | Iterable[StrPath],
+    *,
+    baseline: StrPath | None = None,
+    margin: float | None = None,
+    observer: Observer | None = None,
 ) -> Comparison:
     """Compare graded files, folders of them, or those that a can-ai-code compare YAML lists.
 
-    The runs keep the order given, after the baseline.
+    The runs keep the order given, after the baseline. Only with a `margin`, in percentage points, can a
+    verdict be `equivalent`.
     """
+    if margin is not None and not 0 < margin < 100:
+        raise InputError(f"--margin is {margin:g}. Give percentage points between 0 and 100, such as 5.")
     sources = find_sources(listed_paths(files))
     if not sources:
         raise InputError("There is nothing to compare. Give files that `crossvet evaluate` wrote.")
     if baseline is not None:
         sources = _baseline_first(Path(baseline), sources)
-    runs = list(map(read_run, sources))
-    runs = [replace(run, label=label) for run, label in zip(runs, labels_for(runs), strict=True)]
+    runs = labelled_runs(sources)
 
     has_baseline, pools = baseline is not None, pooled(runs)
     repeats = [pool for pool in pools if len(pool.runs) > 1]
-    warnings = list(_warnings(runs))
+    warnings = [*_warnings(runs), *_mismatch_warnings(runs)]
     for warning in warnings:
         (observer or Observer()).warn(warning)
     return Comparison(
         next((source.title for source in sources if source.title), None),
         runs,
         runs[0] if has_baseline else None,
-        _pairs([Pool.of(run) for run in runs], has_baseline),
+        _pairs([Pool.of(run) for run in runs], has_baseline, margin),
         repeats,
-        _pairs(pools, has_baseline) if repeats else [],
+        _pairs(pools, has_baseline, margin) if repeats else [],
         warnings,
+        margin=margin,
     )
+
+
+def compare_in_sequence(
+    groups: Sequence[Sequence[Path | None]], test: SequentialTest, observer: Observer
+) -> Comparison:
+    """Each group is the graded files of a baseline and its candidates, which went on until a verdict.
+
+    A cell that failed before it had any grades has no file.
+    """
+    runs = {
+        run.file: run for run in labelled_runs([Source(path) for group in groups for path in group if path])
+    }
+    listed, margin = list(runs.values()), round(100 * test.margin, 9)
+    pairs = [
+        pair
+        for baseline, *candidates in groups
+        for path in candidates
+        if baseline and path
+        for pair in judge_in_sequence(runs[baseline], runs[path], test)
+    ]
+    warnings = list(_warnings(listed))
+    for warning in warnings:
+        observer.warn(warning)
+    return Comparison(None, listed, listed[0], pairs, [], [], warnings, margin=margin, is_sequential=True)
+
+
+def labelled_runs(sources: Sequence[Source]) -> list[RunSummary]:
+    runs = list(map(read_run, sources))
+    return [replace(run, label=label) for run, label in zip(runs, labels_for(runs), strict=True)]
 
 
 def _baseline_first(baseline: Path, sources: list[Source]) -> list[Source]:
@@ -106,16 +155,21 @@ def _baseline_first(baseline: Path, sources: list[Source]) -> list[Source]:
     return [(same or found)[0], *([source for source in sources if source not in same] or sources)]
 
 
-def _pairs(pools: Sequence[Pool], has_baseline: bool) -> list[Pair]:
+def _pairs(pools: Sequence[Pool], has_baseline: bool, margin: float | None) -> list[Pair]:
     if has_baseline:
         # Corrected apart, so that a gate does not weaken with pairs that it never looks at.
         others = combinations(pools[1:], 2) if len(pools) <= _ALL_PAIRED else ()
-        return [*judge((pools[0], pool) for pool in pools[1:]), *judge(others)]
+        return [
+            *judge(((pools[0], pool) for pool in pools[1:]), margin=margin),
+            *judge(others, margin=margin),
+        ]
     if len(pools) <= _ALL_PAIRED:
-        return judge(combinations(pools, 2))
+        return judge(combinations(pools, 2), margin=margin)
     # The leader is chosen for its score, so any of all the possible pairs might have been the one tested.
     leader = max(pools, key=lambda pool: (not any(run.errors for run in pool.runs), pool.score.share or 0))
-    return judge(((leader, pool) for pool in pools if pool is not leader), len(pools) * (len(pools) - 1) // 2)
+    return judge(
+        ((leader, pool) for pool in pools if pool is not leader), len(pools) * (len(pools) - 1) // 2, margin
+    )
 
 
 def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
@@ -136,6 +190,9 @@ def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
                 "Its score and pairs leave them out."
             )
     yield from _interpreter_warnings(runs)
+
+
+def _mismatch_warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
     kinds: list[RunSummary] = []
     for run in runs:
         reasons = [list(mismatches(kind, run)) for kind in kinds]

@@ -12,7 +12,7 @@ def regressions(
     baseline = comparison.baseline
     if baseline is None:
         raise InputError("A gate needs a run to compare with. Give --baseline FILE.")
-    for run in comparison.runs:
+    for run in () if comparison.is_sequential else comparison.runs:
         # Passing such a run would hide the very loss that the gate is for.
         if run.missing:
             raise InputError(
@@ -25,7 +25,7 @@ def regressions(
             )
     losses = []
     for pair in (*comparison.pairs, *(pair for pair in comparison.pooled_pairs if len(pair.b.runs) > 1)):
-        if pair.a.runs[0] is baseline:
+        if pair.a.runs[0] is baseline or comparison.is_sequential:
             drop = f"{pair.b.label} is {-100 * pair.delta:.1f} percentage points below {pair.a.label}"
             if significant and pair.verdict == "worse":
                 losses.append(f"{drop}, which is more than chance (p = {pair.adjusted_p:.2g}).")

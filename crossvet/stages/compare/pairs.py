@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from crossvet.stages.compare import statistics
 from crossvet.stages.compare.pools import Pool
 from crossvet.stages.compare.runs import RunSummary
-from crossvet.stages.compare.statistics import Item, question_of
-
-Verdict = Literal["better", "worse", "unclear"]
+from crossvet.stages.compare.sequential import USUAL_MARGIN, SequentialTest, Verdict
+from crossvet.stages.compare.settling import settling_command
+from crossvet.stages.compare.statistics import Array, Item, question_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ class Pair:
     questions: int
     detectable: float | None
     """About the smallest difference that these questions could show. None if they are too few for any."""
+    identical: bool = False
+    """Every answer has the same text."""
+    questions_needed: int | None = None
+    """For an unclear verdict, about how many questions `run --until-decided` would take."""
+    command: str | None = None
+    """The command for that."""
 
     def to_json(self) -> dict[str, Any]:
         names = {
@@ -43,8 +49,13 @@ class Pair:
         return vars(self) | names
 
 
-def judge(candidates: Iterable[tuple[Pool, Pool]], chosen_from: int = 0) -> list[Pair]:
-    """Two runs with no question in common make no pair. `chosen_from` counts the pairs to correct for."""
+def judge(
+    candidates: Iterable[tuple[Pool, Pool]], chosen_from: int = 0, margin: float | None = None
+) -> list[Pair]:
+    """Two runs with no question in common make no pair.
+
+    `chosen_from` counts the pairs to correct for, and `margin` is in percentage points.
+    """
     tested = [(a, b, *found) for a, b in candidates if (found := _by_question(a, b))[0]]
     p_values = [statistics.sign_flip_p(exact) for _, _, exact, _ in tested]
     count, pairs = max(chosen_from, len(tested)), []
@@ -54,12 +65,59 @@ def judge(candidates: Iterable[tuple[Pool, Pool]], chosen_from: int = 0) -> list
         differences, points = np.array(exact, dtype=float), float(sum(exact))
         low, high = statistics.difference_interval(differences, totals, p)
         verdict: Verdict = "unclear" if adjusted >= statistics.LEVEL else "better" if points > 0 else "worse"
+        if margin:
+            least, most = statistics.cautious_interval(differences, totals, count)
+            if max(-low, high, -least, most) < margin / 100:
+                verdict = "equivalent"
+            if p >= statistics.LEVEL:
+                # Or an interval could lie within the margin beside an unclear verdict.
+                low, high = min(low, least), max(high, most)
         delta, detectable = points / float(totals.sum()), statistics.detectable(differences, totals, count)
-        pairs.append(Pair(a, b, delta, low, high, p, adjusted, verdict, points, len(exact), detectable))
+        identical = len(a.runs) == len(b.runs) == 1 and a.runs[0].texts == b.runs[0].texts
+        pair = Pair(a, b, delta, low, high, p, adjusted, verdict, points, len(exact), detectable, identical)
+        if verdict == "unclear":
+            needed = SequentialTest((margin or USUAL_MARGIN) / 100).questions_needed(differences / totals)
+            command = settling_command(a.runs[0], b.runs[0], margin or USUAL_MARGIN)
+            pair = replace(pair, questions_needed=needed, command=command)
+        pairs.append(pair)
     return pairs
 
 
-def _by_question(a: Pool, b: Pool) -> tuple[list[Fraction], statistics.Array]:
+def judge_in_sequence(a: RunSummary, b: RunSummary, test: SequentialTest) -> list[Pair]:
+    """For runs that went on until a verdict, whose files are in the order of asking."""
+    before, after = question_shares(a, b)
+    differences = after - before
+    verdict, p, (low, high) = test.verdict(differences), test.p(differences), test.interval(differences)
+    return [
+        replace(
+            pair,
+            delta=float(differences.mean()),
+            low=low,
+            high=high,
+            p=p,
+            adjusted_p=min(p * test.candidates, 1.0),
+            verdict=verdict,
+            identical=all(a.texts.get(item, text) == text for item, text in b.texts.items()),
+            questions_needed=test.questions_needed(differences) if verdict == "unclear" else None,
+            command=None,
+        )
+        for pair in judge([(Pool.of(a), Pool.of(b))])
+    ]
+
+
+def question_shares(a: RunSummary, b: RunSummary) -> tuple[Array, Array]:
+    """Each run's share of the points of each question that both have grades for, in the order of `a`."""
+    questions: defaultdict[object, list[tuple[float, float, float]]] = defaultdict(list)
+    for item, ours in a.marks.items():
+        if (theirs := b.marks.get(item)) and (weight := max(a.weights[item], b.weights[item])):
+            questions[question_of(item)].append((ours.points.share or 0, theirs.points.share or 0, weight))
+    shares = np.zeros((2, len(questions)))
+    for place, items in enumerate(map(np.array, questions.values())):
+        shares[:, place] = np.average(items[:, :2], axis=0, weights=items[:, 2])
+    return shares[0], shares[1]
+
+
+def _by_question(a: Pool, b: Pool) -> tuple[list[Fraction], Array]:
     """Each question's difference in mean points, and its worth."""
     differences: defaultdict[object, Fraction] = defaultdict(Fraction)
     totals: defaultdict[object, float] = defaultdict(float)

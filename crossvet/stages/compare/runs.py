@@ -12,6 +12,7 @@ from crossvet.records.ndjson import read_rows
 from crossvet.records.repeats import Repeats
 from crossvet.records.rows import GradedRow, QuestionKey, Row
 from crossvet.records.scores import ChoiceScores, Score
+from crossvet.stages.compare.breakdown import Breakdown
 from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
 from crossvet.stages.compare.settings import Settings, SettingsReader
 from crossvet.stages.compare.sources import Source
@@ -58,6 +59,13 @@ class RunSummary:
     """The items of `marks`, and those that have only errors."""
     setup: str | None = field(repr=False)
     """The same for runs that differ in nothing but the seed. None if the rows do not say enough."""
+    by_level: Mapping[str, float] = field(default_factory=dict)
+    """The share solved, where the questions have a `Level`."""
+    by_family: Mapping[str, float] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The flags that its model was loaded with."""
+    texts: Mapping[Item, int] = field(default_factory=dict, repr=False)
+    """A checksum of each item's answers."""
 
     @property
     def tokens_per_second(self) -> float | None:
@@ -83,6 +91,8 @@ class RunSummary:
             "diversity": self.diversity.to_json() if self.diversity else None,
             "choices": self.choices.to_json(),
             "uneven_samples": self.has_uneven_samples,
+            "by_level": self.by_level,
+            "by_family": self.by_family,
         }
 
 
@@ -115,7 +125,9 @@ def read_run(source: Source) -> RunSummary:
     params_names: dict[str | None, None] = {}
     tokens: list[int | None] = []
     spans: list[tuple[float | None, float | None]] = []
-    repeats = Repeats()
+    repeats, levels, families = Repeats(), Breakdown("Level"), Breakdown("Family")
+    texts: Counter[QuestionKey] = Counter()
+    options: Mapping[str, Any] = {}
     errors = graded_together = 0
     for row in read_rows(source.path, GradedRow):
         reader.add(row)
@@ -131,7 +143,10 @@ def read_run(source: Source) -> RunSummary:
         scores[question] += Marks(Score(row.passed, row.total), 1)
         weights[question] = max(row.total, weights.get(question, 0))
         samples[question].append(Sample.of(row))
-        choices.add(row)
+        for tally in (choices, levels, families):
+            tally.add(row)
+        texts[question] += int(digest([row.answer, row.reasoning or ""]), 16)  # a sum, so in any order
+        options = row.run.options if row.run else options
         if cause := cause_of(row):
             causes[cause] += 1
         tokens.append(row.completion_tokens)
@@ -162,6 +177,10 @@ def read_run(source: Source) -> RunSummary:
         weights={items[question]: weight for question, weight in weights.items()},
         asked=frozenset(items.values()),
         setup=_setup(settings, prompts) if reader.are_known else None,
+        by_level=levels.shares,
+        by_family=families.shares,
+        options=options,
+        texts={items[question]: checksum for question, checksum in texts.items()},
     )
 
 

@@ -1,7 +1,7 @@
 """What chance can do to a score. Each array has one entry for each question, the unit of chance."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import ceil, gcd, isclose, lcm, log2, sqrt
@@ -20,6 +20,7 @@ LEVEL = 0.05
 _POWER = 0.8
 _EXACT_WORK = 50_000_000  # additions, about 50 ms
 _FLIPS = 100_000
+_HALVINGS = 20
 _quantile = NormalDist().inv_cdf
 _Z = -_quantile(LEVEL / 2)
 Item = tuple[str | None, str, str]
@@ -89,6 +90,42 @@ def difference_interval(differences: Array, totals: Array, p: float) -> tuple[fl
         near = abs(delta) * (1 + _Z / _quantile(min(max(p, 1e-300), 0.99) / 2))  # the end that p implies
     near, far = max(near, -1.0), min(far, 1.0)
     return (near, far) if delta >= 0 else (-far, -near)
+
+
+def cautious_interval(differences: Array, totals: Array, pairs: int = 1) -> tuple[float, float]:
+    """A score interval, for equivalence. It allows for large changes that are too rare to have shown yet.
+
+    For questions that are passed or failed whole, it is Tango's interval for paired proportions.
+    """
+    z = -_quantile(LEVEL / 2 / pairs)
+    kinds, counts = np.unique(np.stack([differences, totals]) / totals.max(), axis=1, return_counts=True)
+
+    def lowest(sign: int) -> float:
+        def is_ruled_out(change: float) -> bool:
+            return _score(sign * kinds[0] - change * kinds[1], counts.astype(float), -1 - change) > z
+
+        return last_where(is_ruled_out, -1, sign * differences.sum() / totals.sum())
+
+    return lowest(1), -lowest(-1)
+
+
+def _score(residuals: Array, counts: Array, worst: float) -> float:
+    """Their sum, over the scatter that it has in the likeliest world in which their mean is 0.
+
+    That world weighs the residuals anew, and gives any weight that is left to the `worst` possible one.
+    """
+    tilt = last_where(lambda tilt: float(counts @ (residuals / (1 + tilt * residuals))) > 0, 0, -1 / worst)
+    weights = counts / (1 + tilt * residuals)
+    squares = weights @ residuals**2 + max(counts.sum() - weights.sum(), 0) * worst**2
+    return float(counts @ residuals / sqrt(squares)) if squares else 0.0
+
+
+def last_where(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """By bisection, for something that holds from `low` up to some point."""
+    for _ in range(_HALVINGS if low < high else 0):
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return float(low)
 
 
 def _standard_error(differences: Array, totals: Array) -> float:

@@ -47,6 +47,20 @@ class Evaluated:
     choices: ChoiceScores
     """For each multiple-choice suite."""
 
+    @classmethod
+    def of(cls, answers: Path, grades: Path, tally: Tally) -> "Evaluated":
+        return cls(
+            answers,
+            grades,
+            languages=dict(tally.languages),
+            errors=dict(tally.errors),
+            causes=dict(tally.causes.most_common()),
+            pass_at_k=tally.pass_at_k(),
+            base=dict(tally.base),
+            base_pass_at_k=tally.pass_at_k(base=True),
+            choices=tally.choices,
+        )
+
     def __fspath__(self) -> str:
         return os.fspath(self.path)
 
@@ -129,17 +143,7 @@ def evaluate(
         )
         lines = (json.dumps({"task_id": row.name, "solution": row.code}) + "\n" for row in kept)
         write_lines(Path(export), lines, None if fresh else EXPORT)
-    return Evaluated(
-        source,
-        path,
-        languages=dict(tally.languages),
-        errors=dict(tally.errors),
-        causes=dict(tally.causes.most_common()),
-        pass_at_k=tally.pass_at_k(),
-        base=dict(tally.base),
-        base_pass_at_k=tally.pass_at_k(base=True),
-        choices=tally.choices,
-    )
+    return Evaluated.of(source, path, tally)
 
 
 def _refuse_the_same(output: Path, *others: Path) -> None:

@@ -60,6 +60,12 @@ class Prompts:
     def read(cls, path: StrPath, templateout: StrPath | None, observer: Observer) -> "Prompts":
         return cls(Path(path), read_rows(Path(path), PromptRow), templateout).checked(observer)
 
+    def with_rows(self, rows: Iterable[PromptRow]) -> "Prompts":
+        """Some of the same prompts, with the same output template."""
+        part = Prompts(self.path, rows)
+        part.templateout = self.templateout
+        return part
+
     def checked(self, observer: Observer) -> "Prompts":
         if self.templateout is None and (template := self.kinds[0].template or "").endswith("-input"):
             observer.warn(

@@ -14,6 +14,7 @@ import crossvet
 from crossvet import InputError
 from fake_endpoint import endpoint, flags_for
 from long_runs import by_seed, lasting, saved_lines, start, wait_until
+from scripted_models import by_number, numbered_suite, until_decided
 
 
 @pytest.fixture(autouse=True)
@@ -121,3 +122,16 @@ def test_ray_local_starts_a_cluster_and_prints_only_json():
         output, messages = driver.communicate()
     assert driver.returncode == 0, messages
     assert json.loads(output)["runs"][0]["total"] == 8
+
+
+@pytest.mark.parametrize(("cpus", "loads"), [(0, 2), (1, 4)])
+def test_until_decided_gives_the_local_verdict(cluster, cpus, loads):
+    """Models that would leave no CPU for grading take turns."""
+    numbered_suite(100)
+    notes = Notes()
+    with endpoint(by_number) as (url, _):
+        plan = until_decided(url, "base", "twin", margin=9, cpus=cpus, replicas=1)
+        on_ray = crossvet.run(plan, ray=cluster.address, output="ray", observer=notes).comparison
+        assert on_ray.conclusions == crossvet.run(plan).comparison.conclusions
+    assert (on_ray.pairs[0].verdict, on_ray.pairs[0].questions) == ("equivalent", 56)
+    assert sum("Loading" in note for note in notes.notes) == loads

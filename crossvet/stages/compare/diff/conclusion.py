@@ -7,7 +7,7 @@ from crossvet.predictions.divergence import Explanation
 from crossvet.stages.compare.diff.changes import Change
 from crossvet.stages.compare.settings import DECODING_KEYS, SettingDifference
 
-_LIMITS = ("max_new_tokens", "context", "stop", "stop_seqs", "stop_after_code")
+_LIMITS = ("max_new_tokens", "context", "stop", "stop_seqs", "stop_after_code", "stop_on_repeat")
 _TOKENISING = ("model", "tokenizer", "chat_template_kwargs")
 _OPENING = "The likeliest cause is"
 

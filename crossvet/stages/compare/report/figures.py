@@ -62,8 +62,8 @@ def size(count: int | None) -> str:
 
 
 def verdict(pair: Pair) -> str:
-    if pair.verdict != "unclear":
+    if pair.identical:
+        return f"{pair.verdict}: identical answers"
+    if pair.verdict != "unclear" or not pair.questions_needed:
         return pair.verdict
-    if pair.detectable is None:
-        return "unclear: too few questions"
-    return f"unclear: could show {max(100 * pair.detectable, 1):.0f}"
+    return f"unclear: needs about {pair.questions_needed:,} questions"

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
+from textwrap import indent
 from typing import Any
 
 from crossvet.errors import InputError, printable, suggest
@@ -54,7 +55,8 @@ def _json(result: Comparison | Fidelity) -> str:
 
 
 def markdown(comparison: Comparison) -> str:
-    return _markdown(comparison.title, shared_facts(comparison), comparison.warnings, sections(comparison))
+    tables = _markdown(comparison.title, shared_facts(comparison), comparison.warnings, sections(comparison))
+    return tables + "".join(f"\n**{_text(sentence)}**\n" for sentence in comparison.conclusions)
 
 
 def _fidelity_markdown(fidelity: Fidelity) -> str:
@@ -91,6 +93,7 @@ def _markdown(title: str | None, facts: str, warnings: Iterable[str], sections: 
             f"## {_text(section.title)}" if section.title else "",
             _markdown_table(section),
             section.note,
+            *(f"{_text(lead)}\n\n{indent(printable(line), '    ')}" for lead, line in section.commands),
         ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

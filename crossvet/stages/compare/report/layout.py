@@ -20,6 +20,8 @@ class Section:
     """The columns that hold figures."""
     rows: Sequence[Sequence[str]]
     note: str = ""
+    commands: Sequence[tuple[str, str]] = ()
+    """Each is a sentence, and the command line that it leads to."""
 
 
 def template(name: str) -> jinja2.Template:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from crossvet import __version__
 from crossvet.stages.compare.compare import Comparison
-from crossvet.stages.compare.report import figures, sections
+from crossvet.stages.compare.report import figures, levels, sections
 from crossvet.stages.compare.report.layout import WEB_FILES, template, ticks
 from crossvet.stages.compare.report.page_data import page_data
 from crossvet.stages.compare.runs import RunSummary
@@ -26,7 +26,7 @@ def page(comparison: Comparison) -> str:
         comparison=comparison,
         facts=sections.shared_facts(comparison),
         ranked=ranked,
-        uneven_note=sections.uneven_note(comparison),
+        scores_note=sections.scores_note(comparison),
         languages=sections.languages_of(comparison),
         causes=[cause for cause, _ in causes.most_common()],
         pairs=sections.telling_pairs(comparison),
@@ -36,6 +36,8 @@ def page(comparison: Comparison) -> str:
         fidelity=sections.fidelity(comparison),
         repeats=sections.repeats(comparison),
         chart=speed_chart(ranked),
+        level_chart=levels.level_chart(ranked),
+        breakdowns=list(levels.tables(ranked, lambda run: run.label)),
         data=page_data(comparison) if answers <= _MOST_ANSWERS else None,
         answers=answers,
         figures=figures,

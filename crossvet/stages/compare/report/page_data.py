@@ -42,7 +42,7 @@ def page_data(comparison: Comparison) -> dict[str, Any]:
                 "a": numbers[pair.a.runs[0]],
                 "b": numbers[pair.b.runs[0]],
                 "verdict": pair.verdict,
-                **{key: getattr(pair, key) for key in ("delta", "low", "high", "detectable")},
+                **{key: getattr(pair, key) for key in ("delta", "low", "high", "detectable", "identical")},
                 "p": figures.p_value(pair.adjusted_p),
             }
             for pair in comparison.pairs

@@ -9,12 +9,13 @@ from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.pairs import Pair
 from crossvet.stages.compare.pools import Pool
 from crossvet.stages.compare.report import fidelity as fidelity_report
-from crossvet.stages.compare.report import figures
+from crossvet.stages.compare.report import figures, levels
 from crossvet.stages.compare.report.layout import Section
 from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary
 
 _SHORT_LABEL = 12
-_SCORES_WIDTH, _PAIRS_WIDTH = 76, 62  # less their labels
+_MOST_COMMANDS = 3
+_SCORES_WIDTH, _PAIRS_WIDTH = 76, 72  # less their labels
 _SAMPLE_NOUNS = {"draw": "draws", "beam": "beams", "mixed": "samples"}
 _Naming = Callable[[Pool], str]
 _LABEL: _Naming = attrgetter("label")
@@ -68,6 +69,7 @@ def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Sectio
     every = [
         Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
         scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
+        *levels.tables(comparison.runs, lambda run: name(Pool.of(run))),
         *(section(comparison, name) for section in (choices, failures, diversity, repeats, differences)),
         *(fidelity_report.fitted(fidelity(comparison), width) if comparison.fidelity else ()),
     ]
@@ -100,10 +102,20 @@ def scores(comparison: Comparison, name: Callable[[RunSummary], str]) -> Section
         ]
         for run in runs
     ]
-    return Section("", headings, range(1, len(headings)), rows, uneven_note(comparison))
+    return Section("", headings, range(1, len(headings)), rows, scores_note(comparison))
 
 
-def uneven_note(comparison: Comparison) -> str:
+def scores_note(comparison: Comparison) -> str:
+    is_ragged = comparison.is_sequential and any(
+        pair.a.runs[0].asked != pair.b.runs[0].asked for pair in comparison.pairs
+    )
+    ragged = (
+        "A run gets no more questions once it has its verdict, so these scores are not all of the same ones."
+    )
+    return " ".join(filter(None, (_uneven_note(comparison), ragged * is_ragged)))
+
+
+def _uneven_note(comparison: Comparison) -> str:
     shown = (score for run in comparison.runs for score in (run.score, *run.languages.values()))
     if not any(score.differs_from_counts for score in shown):
         return ""
@@ -220,6 +232,26 @@ def differences(comparison: Comparison, name: _Naming = _LABEL) -> Section:
     notes = ["Changes are in percentage points."]
     if is_adjusted:
         notes.append("Verdicts go by p adjusted for the number of pairs.")
-    if any(pair.verdict == "unclear" and pair.detectable for pair in pairs):
-        notes.append('"Could show" is about the smallest change that these questions can tell from chance.')
-    return Section("Is the difference real?", headings, range(2, len(headings) - 1), rows, " ".join(notes))
+    if comparison.margin:
+        notes.append(f"Equivalent means that the change is within {comparison.margin:g} of zero.")
+    if comparison.is_sequential:
+        notes.append("The ranges and p allow for having looked after every round.")
+    unclear = [pair for pair in pairs if pair.command]
+    commands = [(_what_would_settle(pair, name), str(pair.command)) for pair in unclear[:_MOST_COMMANDS]]
+    if len(unclear) > len(commands):
+        notes.append("--format json has a command for every unclear pair.")
+    numeric = range(2, len(headings) - 1)
+    return Section("Is the difference real?", headings, numeric, rows, " ".join(notes), commands)
+
+
+def _what_would_settle(pair: Pair, name: _Naming) -> str:
+    reach = (
+        f"these questions only detect gaps of {max(100 * pair.detectable, 1):.0f} points or more"
+        if pair.detectable
+        else "these questions are too few for any verdict"
+    )
+    plan = ", with a plan that holds the two" if str(pair.command).startswith("crossvet run PLAN") else ""
+    return (
+        f"{name(pair.b)} against {name(pair.a)}: {reach}. "
+        f"About {pair.questions_needed:,} like them would settle it. To ask until there is a verdict{plan}:"
+    )

@@ -27,6 +27,7 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
     """With the run's first pair, which is against the baseline, the leader or the first run."""
     row = run.to_json()
     languages, causes = row.pop("languages"), row.pop("causes")
+    levels, families = row.pop("by_level"), row.pop("by_family")
     del row["diversity"], row["choices"], row["score"], row["uneven_samples"]
     pair = next((pair.to_json() for pair in comparison.pairs if pair.b.runs[0] is run), {})
     return {
@@ -46,6 +47,9 @@ def _row(run: RunSummary, comparison: Comparison) -> Mapping[str, object]:
         },
         **(_diversity(run.diversity) if run.diversity else {}),
         "uneven_samples": run.has_uneven_samples,
+        **{key: pair.get(key) for key in ("identical", "questions_needed")},
+        **{f"level_{level}": share for level, share in levels.items()},
+        **{f"family_{family}": share for family, share in families.items()},
     }
 
 

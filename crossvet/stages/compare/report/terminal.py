@@ -17,6 +17,11 @@ def plain(value: object, style: str = "") -> Text:
     return Text(printable(value), style)
 
 
+def command_line(command: str) -> Text:
+    """Left for the terminal to wrap, so that it can be copied whole."""
+    return Text(f"  {printable(command)}", no_wrap=True, overflow="ignore")
+
+
 def table(headings: Iterable[str], numeric: Iterable[str] = ()) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
@@ -30,5 +35,5 @@ def as_text(view: RenderableType, *, for_terminal: bool = False) -> str:
     """In a pipe or a file, lines are neither wrapped, padded nor coloured."""
     console = Console() if for_terminal else Console(width=_UNWRAPPED, color_system=None)
     with console.capture() as capture:
-        console.print(view)
+        console.print(view, crop=False)
     return "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())

@@ -17,7 +17,7 @@ from crossvet.stages.compare.report import fidelity as fidelity_report
 from crossvet.stages.compare.report import figures
 from crossvet.stages.compare.report.layout import Section
 from crossvet.stages.compare.report.sections import sections, shared_facts
-from crossvet.stages.compare.report.terminal import as_text, plain, table
+from crossvet.stages.compare.report.terminal import as_text, command_line, plain, table
 
 _STYLES = {"better": "bold green", "worse": "bold red"}
 _CAUSES = {
@@ -38,7 +38,8 @@ _CAUSES = {
 
 def comparison_view(comparison: Comparison, width: int = 160) -> RenderableType:
     lines = [plain(comparison.title or "", "bold"), plain(shared_facts(comparison))]
-    return _spaced([*filter(None, lines), *map(_section_view, sections(comparison, width))])
+    conclusions = (plain(sentence, "bold") for sentence in comparison.conclusions)
+    return _spaced([*filter(None, lines), *map(_section_view, sections(comparison, width)), *conclusions])
 
 
 def comparison_text(comparison: Comparison) -> str:
@@ -61,7 +62,8 @@ def _section_view(section: Section) -> RenderableType:
     for row in section.rows:
         grid.add_row(*map(plain, row[:-1]), plain(row[-1], _STYLES.get(row[-1], "")))
     title, note = plain(section.title, "bold"), plain(section.note, "dim")
-    return Group(*([title] if title else []), grid, *([note] if note else []))
+    commands = (each for lead, line in section.commands for each in (Text(), plain(lead), command_line(line)))
+    return Group(*([title] if title else []), grid, *([note] if note else []), *commands)
 
 
 def diff_view(diff: Diff) -> RenderableType:

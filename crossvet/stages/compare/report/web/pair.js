@@ -11,13 +11,14 @@ function verdictOn(a, b) {
   const sign = pair.a === a ? 1 : -1;
   const points = (share) => `${share * sign > 0 ? "+" : ""}${(100 * share * sign).toFixed(1)}`;
   const [low, high] = (sign > 0 ? [pair.low, pair.high] : [pair.high, pair.low]).map(points);
-  const verdict = pair.verdict === "unclear" ? "unclear" : pair.delta * sign > 0 ? "better" : "worse";
+  const verdict = ["unclear", "equivalent"].includes(pair.verdict) ? pair.verdict : pair.delta * sign > 0 ? "better" : "worse";
   const reach = pair.detectable ? ` These questions could show a change of about ${Math.ceil(100 * pair.detectable - 0.5) || 1}.` : " There are too few questions for any verdict.";
   return element(
     "p",
     {},
     element("strong", { class: `verdict ${verdict}` }, verdict === "unclear" ? "Unclear." : `B is ${verdict}.`),
     ` B against A: ${points(pair.delta)} percentage points (95% range ${low} to ${high}, adjusted p ${pair.p}).`,
+    pair.identical && " Every answer has the same text.",
     verdict === "unclear" && reach,
   );
 }

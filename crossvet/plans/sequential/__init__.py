@@ -1,0 +1,1 @@
+"""`run --until-decided`: rounds of questions, until each candidate has a verdict."""

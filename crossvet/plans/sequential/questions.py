@@ -1,0 +1,67 @@
+"""Which cells are compared, and the prompts of each round."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from crossvet.errors import InputError
+from crossvet.files import digest
+from crossvet.plans.cells import Cell
+from crossvet.records.rows import PromptRow
+from crossvet.stages.compare.statistics import question_of
+from crossvet.stages.interview.prompts import Prompts
+from crossvet.suites.suite import Suite
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Cells that get the same questions."""
+
+    baseline: Cell
+    candidates: Sequence[Cell]
+
+
+def contests_of(cells: Sequence[Cell]) -> list[Contest]:
+    groups: defaultdict[object, list[Cell]] = defaultdict(list)
+    for cell in sorted(cells, key=lambda cell: not cell.is_baseline):
+        groups[frozenset(item.question for item in cell.job.items())].append(cell)
+    if lone := next((group[0] for group in groups.values() if len(group) == 1), None):
+        raise InputError(
+            f"--until-decided compares cells on the same questions, and {lone.name} has no other beside it. "
+            "Give a second model, runtime or precision, such as --quant fp32,int8."
+        )
+    return [Contest(baseline, candidates) for baseline, *candidates in groups.values()]
+
+
+class Endless:
+    """An endless suite's questions are independent draws, so they are asked in its own order."""
+
+    def __init__(self, suite: Suite, limit: int) -> None:
+        self._suite, self.count = suite, limit
+
+    def asked_of(self, cell: Cell, places: range, folder: Path) -> Cell:
+        assert cell.prompt_set, "these prompts were made from a suite"
+        prompts = cell.prompt_set.made_from(self._suite.listing(places), folder)
+        return replace(cell, job=replace(cell.job, prompts=prompts))
+
+
+class Shuffled:
+    """Any other suite may start with its easy questions, so it is asked in a fixed random order."""
+
+    def __init__(self, cells: Sequence[Cell], limit: int) -> None:
+        self._rows = {prompts: _by_question(prompts) for prompts in {cell.job.prompts for cell in cells}}
+        self._order = sorted(self._rows[cells[0].job.prompts], key=digest)[:limit]
+        self.count = len(self._order)
+
+    def asked_of(self, cell: Cell, places: range, folder: Path) -> Cell:
+        whole = cell.job.prompts
+        rows = (row for place in places for row in self._rows[whole][self._order[place]])
+        return replace(cell, job=replace(cell.job, prompts=whole.with_rows(rows)))
+
+
+def _by_question(prompts: Prompts) -> dict[object, list[PromptRow]]:
+    rows: defaultdict[object, list[PromptRow]] = defaultdict(list)
+    for item in prompts.items(1, 1):
+        rows[question_of(item.question)].append(item.row)
+    return rows

@@ -1,0 +1,57 @@
+"""A verdict as one sentence, which stands without the report around it."""
+
+from crossvet.errors import counted
+from crossvet.stages.compare.pairs import Pair, question_shares
+from crossvet.stages.compare.runs import RunSummary
+
+
+def change_of(delta: float, low: float, high: float) -> str:
+    return f"{_points(delta)} points (95% CI {_points(low)} to {_points(high)})"
+
+
+def conclusion(pair: Pair, margin: float) -> str:
+    """`margin` is in percentage points."""
+    a, b = pair.a.runs[0], pair.b.runs[0]
+    within = f"within {margin:g} point{'' if margin == 1 else 's'}"
+    claim = {
+        "better": f"{b.label} is better than {a.label}",
+        "worse": f"{b.label} is worse than {a.label}",
+        "equivalent": f"{b.label} is equivalent to {a.label}, {within}",
+        "unclear": f"it is still unclear whether {b.label} is {within} of {a.label}",
+    }[pair.verdict]
+    before, after = (float(shares.mean()) for shares in question_shares(a, b))
+    evidence = (
+        f"on {_questions(pair.questions, b)}, it scored {after:.1%} against {before:.1%}, "
+        f"a change of {change_of(pair.delta, pair.low, pair.high)}"
+    )
+    return f"{_setting(a, b)}, {claim}: {evidence}{_remark(pair, max(before, after))}."
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:+.1f}" if share else "0.0"
+
+
+def _setting(a: RunSummary, b: RunSummary) -> str:
+    """What the two share, which their labels leave out."""
+    model, runtime = (
+        getattr(a, key) if getattr(a, key) == getattr(b, key) else None for key in ("model", "runtime")
+    )
+    if model:
+        return f"For {model} on {runtime}" if runtime else f"For {model}"
+    return f"On {runtime}" if runtime else "In this run"
+
+
+def _questions(count: int, run: RunSummary) -> str:
+    levels = list(run.by_level)
+    named = " and ".join(filter(None, (", ".join(levels[:-1]), "".join(levels[-1:]))))
+    at = f" at level{'s' * (len(levels) > 1)} {named}" if levels else ""
+    return counted(count, f"{run.suite} question" if run.suite else "question") + at
+
+
+def _remark(pair: Pair, best: float) -> str:
+    remarks = ["every answer had the same text"] if pair.identical else []
+    if not best:
+        remarks.append("neither earned a point, so these questions cannot tell them apart")
+    elif pair.verdict == "unclear":
+        remarks.append(f"about {pair.questions_needed:,} questions in all would settle it")
+    return "".join(f"; {remark}" for remark in remarks)
