@@ -71,6 +71,7 @@ class Params(BaseModel):
     stop: tuple[StopText, ...] = _key((), "Texts that end the answer and are cut from it", "stop", "stop_seq")
     stop_seqs: tuple[StopTokens, ...] = _key((), "The same, as lists of token ids")
     stop_after_code: bool = _key(False, "End once a closed code block defines the function asked for")
+    stop_on_repeat: bool = _key(False, "End once the output is plainly repeating itself")
     num_beams: Count = _key(1, "Beam width", "num_beams", "beams", "beam_size", ge=1)
     length_penalty: Number = _key(1.0, "A beam's score is divided by its new tokens to this power")
     num_return_sequences: Count = _key(
@@ -141,7 +142,7 @@ class Params(BaseModel):
 
     @property
     def has_stops(self) -> bool:
-        return bool(self.stop or self.stop_seqs or self.stop_after_code)
+        return bool(self.stop or self.stop_seqs or self.stop_after_code or self.stop_on_repeat)
 
     @property
     def penalises_coverage(self) -> bool:

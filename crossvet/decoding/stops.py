@@ -5,6 +5,7 @@ import heapq
 import re
 from collections.abc import Callable, Iterator
 
+from crossvet.decoding.loops import loop_cut
 from crossvet.decoding.params import Params
 from crossvet.decoding.reasoning import reasoning_with
 
@@ -12,7 +13,7 @@ _OPENING_FENCE = re.compile(r"(?<!`)(`{3,}+)[^`\n]*\n")
 
 
 class StopMatcher:
-    """Takes an answer piece by piece. The stop that is complete first wins; none counts in reasoning."""
+    """Takes an answer piece by piece. The first stop to be complete wins. In reasoning only loops count."""
 
     def __init__(
         self,
@@ -27,6 +28,7 @@ class StopMatcher:
         self._read_up_to = 0  # the end of the last closed block
         self.text = ""
         self.cut: int | None = None
+        self._ends_loops = params.stop_on_repeat
         self._stop_texts = params.stop
         self._stop_tokens = params.stop_seqs
         self._reasoning = reasoning_with(params.reasoning_marks)
@@ -39,11 +41,15 @@ class StopMatcher:
         if self.cut is None:
             seen = len(self.text)
             self.text += piece
+            if loop := self._ends_loops and loop_cut(self.text, seen):
+                self.text = self.text[:loop]  # so that a stop wins only if it comes before
             self._match_text(seen)
-            if token is not None and self.cut is None:
+            if token is not None and self.cut is None and not loop:
                 self._match_token(token, seen)
             if self._is_solution and "`" in piece:
                 self._match_code(self._is_solution)
+            if loop and self.cut is None:
+                self.cut = loop
         return self.cut is not None
 
     def fork(self) -> "StopMatcher":

@@ -14,6 +14,7 @@ _APPLIED = (
     *("max_new_tokens", "min_new_tokens", "no_repeat_ngram_size", "repetition_penalty", "repeat_last_n"),
     *("presence_penalty", "frequency_penalty"),
 )
+_STOPS = ("stop", "stop_seqs", "stop_after_code", "stop_on_repeat")
 
 
 def search_claims(params: Params, reason: str) -> dict[str, Support]:
@@ -22,7 +23,7 @@ def search_claims(params: Params, reason: str) -> dict[str, Support]:
     return {
         **dict.fromkeys(_SHAPE, search),
         **dict.fromkeys(_APPLIED, emulated("in crossvet's beam search")),
-        **dict.fromkeys(("stop", "stop_seqs", "stop_after_code"), emulated("a stop finishes its beam")),
+        **dict.fromkeys(_STOPS, emulated("a stop finishes its beam")),
         "do_sample": unsupported("crossvet's beam search does not sample") if params.samples else search,
     }
 

@@ -23,6 +23,7 @@ def core_claims(params: Params) -> dict[str, Support]:
         "stop": stop,
         "stop_seqs": stop,
         "stop_after_code": stop,
+        "stop_on_repeat": stop,
         "reasoning_effort": unsupported("it is an endpoint's field; a template takes chat_template_kwargs"),
         "chat_template_kwargs": emulated("crossvet applies the chat template"),
         "beam_length": approximated("beams run to the end of the answer"),

@@ -54,6 +54,7 @@ _TIMED_USES: Mapping[str, dict[str, Any]] = {
 TYPICAL_USES: Mapping[str, dict[str, Any]] = {
     **_TIMED_USES,
     "stop_after_code": {"stop_after_code": True},
+    "stop_on_repeat": {"stop_on_repeat": True},
     "length_penalty": {"num_beams": 3, "length_penalty": 2},
     "num_return_sequences": {"num_beams": 3, "num_return_sequences": 3},
     "num_beam_groups": {"num_beams": 4, "num_beam_groups": 2},

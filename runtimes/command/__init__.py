@@ -29,7 +29,7 @@ class CommandRuntime:
         profile, core = self._profile(target), core_claims(params)
         claims = {
             **dict.fromkeys(FIRST_NAMES.values(), unsupported("the profile has no flag for it")),
-            **{key: core[key] for key in ("stop", "stop_after_code")},
+            **{key: core[key] for key in ("stop", "stop_after_code", "stop_on_repeat")},
             "stop_seqs": unsupported("a program gives text, not token ids; use stop"),
             "num_return_sequences": unsupported("a program prints one answer"),
             "chat_template_kwargs": core["chat_template_kwargs"]

@@ -28,7 +28,7 @@ Argument = Annotated[str, AfterValidator(_without_nul)]
 Word = Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
 
 _NO_FLAG = (
-    *("do_sample", "stop", "stop_seqs", "stop_after_code"),
+    *("do_sample", "stop", "stop_seqs", "stop_after_code", "stop_on_repeat"),
     *("num_return_sequences", "chat_template_kwargs", "reasoning_marks"),
 )
 _FLAG_KEYS = [key for key in dict.fromkeys(FIRST_NAMES.values()) if key not in _NO_FLAG]

@@ -44,7 +44,7 @@ class OpenAIRuntime:
     def translate(self, params: Params, target: Target) -> Mapping[str, Support]:
         dialect, core = _dialect(self.with_defaults(target)), core_claims(params)
         claims = {
-            **{key: core[key] for key in ("stop", "stop_after_code", "beam_length")},
+            **{key: core[key] for key in ("stop", "stop_after_code", "stop_on_repeat", "beam_length")},
             "stop_seqs": unsupported("an endpoint gives text, not token ids; use stop"),
             "max_new_tokens": native(**{dialect.limit_field_given(target.info): params.max_new_tokens}),
             "seed": native("each request has its own; an answer repeats alone only if the server sees to it"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from crossvet.decoding.loops import loop_cut
 from crossvet.decoding.params import Params
 from crossvet.decoding.reasoning import reasoning_with
 from crossvet.decoding.stops import StopMatcher
@@ -133,7 +134,8 @@ class AnswerWatcher:
         first_mark = self._reasoning.first_mark(self.prefill + reply.text)
         if first_mark == "closes":
             fields["starts_in_reasoning"] = True
-        if self._server_template and reply.reached_limit and not (first_mark or reply.reasoning):
+        is_unfinished = reply.reached_limit or (self._params.stop_on_repeat and loop_cut(reply.text))
+        if self._server_template and is_unfinished and not (first_mark or reply.reasoning):
             fields["may_be_reasoning"] = True
         elif self._server_template and reply.text.strip():
             self._server_template.learn(first_mark == "closes")
