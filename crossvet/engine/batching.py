@@ -60,11 +60,14 @@ def in_batches(
     size: int,
     run: Callable[[list[Request]], Iterator[Completion]],
     group: Callable[[Request], Hashable] = lambda _: None,
+    *,
+    refills: bool = False,
 ) -> Iterator[Completion]:
     """Run prompts of like length together, and never two of different groups.
 
     The longest go first, so that a device which is too small shows it at once. The batch then halves,
-    and grows back as the prompts get shorter.
+    and grows back as the prompts get shorter. A `run` that `refills` keeps to `size` by itself, so it
+    is given all the prompts that wait, except while the batch is halved.
     """
     groups: dict[Hashable, list[Request]] = {}
     for request in sorted(requests, key=lambda request: -len(request.token_ids)):
@@ -72,7 +75,7 @@ def in_batches(
     limit = _BatchLimit(size)
     for waiting in groups.values():
         while waiting:
-            batch = waiting[: limit.size]
+            batch = waiting[: None if refills and limit.size == size else limit.size]
             try:
                 for completion in run(batch):
                     waiting.remove(completion.request)
@@ -87,8 +90,8 @@ def in_batches(
                 continue
             for request in batch:
                 request.watcher.restart()
-            if len(batch) > 1:
-                limit.overflowed(len(batch))
+            if (in_flight := min(len(batch), limit.size)) > 1:
+                limit.overflowed(in_flight)
                 log.info("The device is full. Going on with %d prompts at a time.", limit.size)
             else:
                 message = (

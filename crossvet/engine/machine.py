@@ -3,12 +3,21 @@
 import os
 import platform
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 GPU_FRACTION_VARIABLE = "CROSSVET_GPU_FRACTION"
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def cpu_description() -> str:
+    """Its maker and its features, as Linux lists them. Empty on other systems."""
+    described = Path("/proc/cpuinfo")
+    return described.read_text() if described.exists() else ""
 
 
 def gpu_fraction() -> float:

@@ -5,21 +5,19 @@ import queue
 import threading
 import time
 from collections.abc import Hashable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import ctranslate2
-import psutil
 
-from crossvet.decoding.beams import NextTokens
+from crossvet.decoding.beams import NextTokens, shared_length
 from crossvet.decoding.ledger import Ledger, Support, approximated
 from crossvet.decoding.params import derive_seed
-from crossvet.engine.batching import DEFAULT_BATCH_SIZE, in_batches, scored_in_batches
+from crossvet.engine.batching import DEFAULT_BATCH_SIZE, batched, in_batches, scored_in_batches
 from crossvet.engine.beam_search import search_beams
 from crossvet.engine.common import DTYPES, choose_device, precision_name
 from crossvet.engine.hub import loading
-from crossvet.engine.machine import usable_cores
+from crossvet.engine.machine import cpu_description
 from crossvet.errors import InputError, log
 from crossvet.plugin import Completion, Continuation, HubEngine, Loaded, Prediction, Request, Target
 
@@ -27,6 +25,7 @@ from .beams import GeneratorSteps, TranslatorSteps
 from .conversion import converted, size_as
 from .gpu import device_finding, gpu_claims
 from .prediction import generator_predictions, translator_predictions
+from .replicas import even_batches, replicas_for, thread_options
 
 _SCORED_TOKENS = 1024
 _TRANSLATOR_NAMES = {"max_length": "max_decoding_length", "min_length": "min_decoding_length"}
@@ -47,25 +46,15 @@ class CTranslate2Engine(HubEngine):
         self._has_encoder = self.files.is_encoder_decoder
         self._generator: Any = None
         self._steps: NextTokens | None = None
+        self._replicas = 0
 
     def load(self) -> Loaded:
         target = self.target
         compute_type = precision_name(target.quant, DTYPES.get(target.dtype))
         compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
-        folder = converted(self.files, compute_type == "float32", target.trust_remote_code)
-        self._weights = folder / "model.bin"
-        options = {
-            "device_index": self._device_index,
-            "compute_type": compute_type,
-            "intra_threads": _threads(),
-            **target.info,
-        }
-        kind = ctranslate2.Translator if self._has_encoder else ctranslate2.Generator
-        with loading(target.model, "Check that this device has that --dtype and --quant, and --info."):
-            self._generator = kind(str(folder), self._device, **options)
-        self._steps = (TranslatorSteps if self._has_encoder else GeneratorSteps)(
-            self._generator, self.tokenizer
-        )
+        self._weights = converted(self.files, compute_type == "float32", target.trust_remote_code) / "model.bin"
+        self._compute_type = compute_type
+        self._use_replicas(1)
         if self._device == "cpu" and self._generator.compute_type.startswith("int8") and _int8_overflows():
             log.info(
                 "This CPU has no VNNI, so CTranslate2's int8 sums can overflow, which costs accuracy. "
@@ -102,6 +91,9 @@ class CTranslate2Engine(HubEngine):
     def generate(self, requests: Sequence[Request], ledger: Ledger) -> Iterator[Completion]:
         params = ledger.params
         size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
+        is_divisible = self._device == "cpu" and not (params.samples or params.beams or self._has_encoder)
+        is_chosen = not self.target.info.keys().isdisjoint(("inter_threads", "intra_threads"))
+        self._use_replicas(replicas_for(min(size, len(requests))) if is_divisible and not is_chosen else 1)
         if params.beams and "beam_size" not in ledger.arguments and (steps := self._steps):
             return in_batches(
                 requests, size, lambda batch: search_beams(batch, params, self.vocabulary, steps)
@@ -127,13 +119,16 @@ class CTranslate2Engine(HubEngine):
             # A one-token prompt makes the others in its batch echo theirs.
             return length == 1, request.max_new_tokens if params.beams else None
 
-        run = self._search if params.beams else self._decode
-        return in_batches(requests, size, lambda batch: run(batch, arguments), group)
+        if params.beams:
+            return in_batches(requests, size, lambda batch: self._search(batch, arguments), group)
+        return in_batches(requests, size, lambda some: self._decode(some, size, arguments), group, refills=True)
 
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
+        self._use_replicas(1)
         return scored_in_batches(requests, self.target.batch_size or DEFAULT_BATCH_SIZE, self._score)
 
     def predict(self, texts: Sequence[Continuation], count: int) -> Iterator[Prediction]:
+        self._use_replicas(1)
         if self._has_encoder:
             return translator_predictions(self._generator, self.tokenizer, texts)
         return generator_predictions(self._generator, self.tokenizer, texts, self._weights.stat().st_size)
@@ -143,6 +138,24 @@ class CTranslate2Engine(HubEngine):
 
     def close(self) -> None:
         self._generator = self._steps = None
+        self._replicas = 0
+
+    def _use_replicas(self, count: int) -> None:
+        """A model's threads are fixed when it loads, so another division of the cores loads it again."""
+        if count == self._replicas:
+            return
+        self.close()  # first, so that the weights are never held twice
+        options = {
+            "device_index": self._device_index,
+            "compute_type": self._compute_type,
+            **thread_options(count, self.target.info),
+            **self.target.info,
+        }
+        kind = ctranslate2.Translator if self._has_encoder else ctranslate2.Generator
+        with loading(self.target.model, "Check that this device has that --dtype and --quant, and --info."):
+            self._generator = kind(str(self._weights.parent), self._device, **options)
+        steps = TranslatorSteps if self._has_encoder else GeneratorSteps
+        self._steps, self._replicas = steps(self._generator, self.tokenizer), count
 
     def _score(self, continuations: list[Continuation]) -> Iterator[float]:
         """It computes logits at every token, so a pass is capped by tokens. Left alone, it cuts texts."""
@@ -171,37 +184,56 @@ class CTranslate2Engine(HubEngine):
         ctranslate2.set_random_seed(derive_seed(*(request.seed for request in batch)))
         prompts = [self.tokenizer.pieces(request.token_ids) for request in batch]
         if not self._has_encoder:
-            return self._generator.generate_batch(prompts, **arguments | limits)
+            # The penalties do not count a static prompt. One that is cached stays until the model is unloaded.
+            is_plain = "callback" in arguments and not arguments["include_prompt_in_result"]
+            shared = _shared_opening(batch) if is_plain else 0
+            return self._generator.generate_batch(
+                [prompt[shared:] for prompt in prompts],
+                static_prompt=prompts[0][:shared] or None,
+                cache_static_prompt=False,
+                **arguments | limits,
+            )
         renamed = {_TRANSLATOR_NAMES.get(name, name): value for name, value in (arguments | limits).items()}
         del renamed["include_prompt_in_result"]
         return self._generator.translate_batch(prompts, **_TRANSLATOR_NEUTRAL | renamed)
 
-    def _decode(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
+    def _decode(self, requests: list[Request], size: int, arguments: dict[str, Any]) -> Iterator[Completion]:
         """`generate_batch` returns only when all are done, so answers leave through its callback."""
-        started = time.monotonic()
-        answers: list[list[int]] = [[] for _ in batch]
-        ended: queue.SimpleQueue[Completion | None] = queue.SimpleQueue()
+        # Setting the seed for one batch would also set it for another that is under way.
+        is_alone = self._has_encoder or arguments["sampling_topk"] != 1
+        replicas = 1 if is_alone else min(self._generator.num_generators, size)
+        batches = even_batches(requests, size, replicas) if replicas > 1 else list(batched(requests, size))
+        events: queue.SimpleQueue[Completion | Future[None]] = queue.SimpleQueue()
         abandoned = threading.Event()
 
-        def on_step(step: Any) -> bool:
-            request, answer = batch[step.batch_id], answers[step.batch_id]
-            if abandoned.is_set():
-                return True
-            if step.step < _forced(request, arguments):
-                return False
-            answer.append(step.token_id)
-            if is_over := request.watcher.token(step.token_id) or step.is_last:
-                ended.put(Completion(request, [answer], time.monotonic() - started))
-            return bool(is_over)
+        def run(batch: list[Request]) -> None:
+            started = time.monotonic()
+            answers: list[list[int]] = [[] for _ in batch]
 
-        with ThreadPoolExecutor(1) as executor:
-            call = executor.submit(self._call, batch, arguments | {"callback": on_step})
-            call.add_done_callback(lambda _: ended.put(None))
-            try:
-                yield from iter(ended.get, None)
-            finally:
-                abandoned.set()
-            call.result()
+            def on_step(step: Any) -> bool:
+                request, answer = batch[step.batch_id], answers[step.batch_id]
+                if abandoned.is_set():
+                    return True
+                if step.step < _forced(request, arguments):
+                    return False
+                answer.append(step.token_id)
+                if is_over := request.watcher.token(step.token_id) or step.is_last:
+                    events.put(Completion(request, [answer], time.monotonic() - started))
+                return bool(is_over)
+
+            self._call(batch, arguments | {"callback": on_step})
+
+        executor = ThreadPoolExecutor(replicas)
+        try:
+            for batch in batches:
+                executor.submit(run, batch).add_done_callback(events.put)
+            for _ in batches:
+                while isinstance(event := events.get(), Completion):
+                    yield event
+                event.result()
+        finally:
+            abandoned.set()
+            executor.shutdown(cancel_futures=True)
 
     def _search(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
         started = time.monotonic()
@@ -227,15 +259,17 @@ def _start_recurs(prompt: tuple[int, ...], size: int) -> bool:
     return any(prompt[start : start + size] == prompt[:size] for start in range(1, len(prompt)))
 
 
-def _threads() -> int:
-    """Left to itself, CTranslate2 takes four at most. 0 leaves the choice to OMP_NUM_THREADS."""
-    return 0 if "OMP_NUM_THREADS" in os.environ else min(usable_cores(), psutil.cpu_count(logical=False) or 1)
+def _shared_opening(batch: list[Request]) -> int:
+    """Each prompt keeps two tokens of its own, since one with a single token makes the others echo theirs."""
+    prompts = [request.token_ids for request in batch]
+    if len(prompts) == 1:
+        return 0
+    return max(min(shared_length(min(prompts), max(prompts)), min(map(len, prompts)) - 2), 0)
 
 
 def _int8_overflows() -> bool:
     """On AMD it multiplies with oneDNN, whose kernels for AVX2 add up pairs in 16 bits."""
-    described = Path("/proc/cpuinfo")
-    cpu = described.read_text() if described.exists() else ""
+    cpu = cpu_description()
     return "AuthenticAMD" in cpu and "vnni" not in cpu and "CT2_USE_MKL" not in os.environ
 
 

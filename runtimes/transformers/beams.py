@@ -1,8 +1,8 @@
 """Steps a transformers model for crossvet's beam search, with its cache following the beams."""
 
 import inspect
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from crossvet.errors import InputError
 
 from .cache import follow_beams
 from .inputs import layout_of, positions_in
+from .kernels import attention_by
 
 
 class TransformersSteps:
@@ -88,15 +89,7 @@ class TransformersSteps:
         return coverages
 
 
-@contextmanager
-def _eager_attention(model: Any) -> Iterator[None]:
+def _eager_attention(model: Any) -> AbstractContextManager[None]:
     """The fused kernels give no attention maps."""
     parts = [part for part in model.modules() if isinstance(part, transformers.PreTrainedModel)]
-    before = [part.config._attn_implementation for part in parts]
-    for part in parts:
-        part.config._attn_implementation = "eager"
-    try:
-        yield
-    finally:
-        for part, implementation in zip(parts, before, strict=True):
-            part.config._attn_implementation = implementation
+    return attention_by(parts, "eager")

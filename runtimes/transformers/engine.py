@@ -1,4 +1,4 @@
-"""Runs batches through a transformers model's `generate`."""
+"""Runs batches through a transformers model: kept full where that is safe, or else by its `generate`."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from crossvet.plugin import Completion, Continuation, HubEngine, Loaded, Predict
 
 from .beams import TransformersSteps
 from .cache import keep_rows
+from .full_batch import FullBatch, can_stay_full
 from .inputs import batch_groups, layout_of
 from .loading import device_of, load_adapter, load_model, precision_of
 from .logits import Penalties, SeededDraw
@@ -57,6 +58,13 @@ class TransformersEngine(HubEngine):
         params = ledger.params
         size = self.target.batch_size or DEFAULT_BATCH_SIZE
         group = batch_groups(self._model.config, requests)
+        if not params.beams and can_stay_full(self._model):
+            return in_batches(
+                requests,
+                size,
+                lambda batch: iter(FullBatch(self._model, batch, size, ledger, self.tokenizer.end_ids)),
+                refills=True,
+            )
         if not params.beams:
             return in_batches(requests, size, lambda batch: self._decode(batch, ledger), group)
         # Sampled beams draw from torch's one global generator, so each prompt needs it to itself.
@@ -101,10 +109,10 @@ class TransformersEngine(HubEngine):
         generators = {
             request: torch.Generator(self._model.device).manual_seed(request.seed) for request in batch
         }
-        cache = None
+        penalties, cache = Penalties(ledger, self.tokenizer.end_ids), None
         while answers:
             live = list(answers)
-            processors: list[Any] = [Penalties(ledger, live, layout, self.tokenizer.end_ids)]
+            processors: list[Any] = [penalties.processor(live, layout)]
             if ledger.params.samples:
                 processors.append(SeededDraw(ledger, [generators[request] for request in live]))
             step = _UntilOneEnds(answers, processors)
@@ -142,7 +150,7 @@ class TransformersEngine(HubEngine):
             max_new_tokens=batch[0].max_new_tokens,
             eos_token_id=end_ids or None,
             pad_token_id=end_ids[0] if end_ids else None,
-            logits_processor=[Penalties(ledger, beams, layout, end_ids)],
+            logits_processor=[Penalties(ledger, end_ids).processor(beams, layout)],
         )
         seconds = time.monotonic() - started
         for request, found in zip(batch, sequences.split(params.num_return_sequences), strict=True):

@@ -11,6 +11,7 @@ from crossvet.plugin import Request
 
 # Their state takes in the padding, whatever the mask says.
 _READ_PADDING = ("rwkv", "minimax", "recurrent_gemma")
+RESCALED_ROPE = ("longrope", "dynamic")
 
 
 def positions_in(mask: torch.Tensor) -> torch.Tensor:
@@ -104,7 +105,7 @@ def _rope_groups(config: Any, requests: Sequence[Request]) -> Callable[[Request]
     """
     rope = getattr(config, "rope_parameters", None) or {}
     kind = rope.get("rope_type")
-    if kind not in ("longrope", "dynamic"):
+    if kind not in RESCALED_ROPE:
         return lambda _: None
     limit = rope["original_max_position_embeddings"] if kind == "longrope" else config.max_position_embeddings
     most_new = max((request.max_new_tokens for request in requests), default=0)

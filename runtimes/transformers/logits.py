@@ -1,6 +1,6 @@
 """transformers' own logits processors, applied so that no answer depends on its batch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import torch
 import transformers
@@ -14,36 +14,40 @@ from .inputs import Layout
 class Penalties:
     """Works row by row, because transformers would count a row's padding as repeated tokens."""
 
-    def __init__(
-        self, ledger: Ledger, rows: Sequence[Request], layout: Layout, end_ids: Collection[int]
-    ) -> None:
+    def __init__(self, ledger: Ledger, end_ids: Collection[int]) -> None:
         sent, self._params = ledger.arguments, ledger.params
-        self._starts = [layout.start(request.token_ids) for request in rows]
-        self._width = layout.width
         self._end_ids = list(end_ids)
         self._shortest = sent.get("min_new_tokens", 0)
         penalty, ngram_size = sent.get("repetition_penalty", 1.0), sent.get("no_repeat_ngram_size", 0)
         self._repetition = transformers.RepetitionPenaltyLogitsProcessor(penalty) if penalty != 1 else None
         self._ngram_ban = transformers.NoRepeatNGramLogitsProcessor(ngram_size) if ngram_size else None
+        self._counts_output = self._params.presence_penalty or self._params.frequency_penalty
+        self.are_on = bool(self._repetition or self._ngram_ban or self._counts_output or self._shortest)
 
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+    def apply(self, tokens: torch.Tensor, written: int, scores: torch.Tensor) -> None:
+        """To one row of scores, in place. The last `written` of the row's tokens are its output."""
         params = self._params
-        for row, start in enumerate(self._starts):
-            tokens, own = input_ids[row : row + 1, start:], slice(row, row + 1)
-            if self._repetition:
-                window = tokens[:, -params.repeat_last_n :] if params.repeat_last_n > 0 else tokens
-                scores[own] = self._repetition(window, scores[own])
-            if self._ngram_ban:
-                scores[own] = self._ngram_ban(tokens, scores[own])
-        output = input_ids[:, self._width :]
-        if params.presence_penalty or params.frequency_penalty:
-            counts = torch.zeros_like(scores).scatter_add_(
-                1, output, torch.ones_like(output, dtype=scores.dtype)
-            )
+        if self._repetition:
+            window = tokens[:, -params.repeat_last_n :] if params.repeat_last_n > 0 else tokens
+            scores[:] = self._repetition(window, scores)
+        if self._ngram_ban:
+            scores[:] = self._ngram_ban(tokens, scores)
+        if self._counts_output:
+            counts = tokens[0, tokens.shape[1] - written :].bincount(minlength=scores.shape[1])
             scores -= params.presence_penalty * (counts > 0) + params.frequency_penalty * counts
-        if output.shape[1] < self._shortest:
+        if written < self._shortest:
             scores[:, self._end_ids] = -torch.inf
-        return scores
+
+    def processor(self, rows: Sequence[Request], layout: Layout) -> Callable[..., torch.Tensor]:
+        """For `generate`."""
+
+        def process(input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            for row, request in enumerate(rows if self.are_on else ()):
+                tokens = input_ids[row : row + 1, layout.start(request.token_ids) :]
+                self.apply(tokens, input_ids.shape[1] - layout.width, scores[row : row + 1])
+            return scores
+
+        return process
 
 
 class SeededDraw:
@@ -59,7 +63,7 @@ class SeededDraw:
         if sent.get("min_p"):
             self._warpers.append(transformers.MinPLogitsWarper(sent["min_p"]))
 
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+    def __call__(self, input_ids: torch.Tensor | None, scores: torch.Tensor) -> torch.Tensor:
         # Taking the top k first spares top-p a sort of the whole vocabulary.
         kept, candidates = scores.topk(self._top_k) if 0 < self._top_k < scores.shape[1] else (scores, None)
         for warper in self._warpers:
