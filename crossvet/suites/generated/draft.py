@@ -31,8 +31,8 @@ class Draft:
     @property
     def solutions(self) -> dict[str, str]:
         return {
-            "python": f"def {self.signature}:\n{_indented(self.python, '    ')}\n",
-            "javascript": f"function {self.signature} {{\n{_indented(self.javascript, '  ')}\n}}\n",
+            "python": f"def {self.signature}:\n{indented(self.python, '    ')}\n",
+            "javascript": f"function {self.signature} {{\n{indented(self.javascript, '  ')}\n}}\n",
         }
 
     @property
@@ -43,5 +43,5 @@ class Draft:
         return results in lazy_answers
 
 
-def _indented(statements: Sequence[str], indent: str) -> str:
+def indented(statements: Sequence[str], indent: str) -> str:
     return indent + "\n".join(statements).replace("\n", "\n" + indent)

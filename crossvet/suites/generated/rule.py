@@ -22,7 +22,7 @@ class Rule:
     """Its texts have blanks, such as `$n`. Those in `choices` are constants, and the family fills the rest.
 
     `words` holds wordings between bars. Questions below the level `since` do not use the rule. One that
-    `returns` a type ends the function.
+    `returns` a type ends the function. `near` holds Python that is nearly right, which the checks must catch.
     """
 
     def __init__(
@@ -32,10 +32,18 @@ class Rule:
         javascript: str,
         since: int = 1,
         returns: str = "",
+        near: Sequence[str] = (),
         **choices: Sequence[Any],
     ) -> None:
         self.wordings, self.python, self.javascript = words.split("|"), python, javascript
-        self.since, self.returns, self.choices = since, returns, choices
+        self.since, self.returns, self.near, self.choices = since, returns, near, choices
+
+    def uses(self, variable: str) -> bool:
+        return variable in self._words_of_code
+
+    @cached_property
+    def _words_of_code(self) -> set[str]:
+        return set(re.findall(r"\w+", self.python))
 
     @cached_property
     def limits(self) -> list[str]:
@@ -45,36 +53,37 @@ class Rule:
     def drawn(self, dice: Dice, variables: str, seen: Callable[[], int] = int) -> "Step":
         """`variables` lists those that make up the state, as Python would unpack it."""
         constants = {name: dice.pick(among) if among else seen() for name, among in self.choices.items()}
-        return Step(self, constants, _compiled(self.python, variables, tuple(constants)), dice)
+        return Step(self, constants, variables, dice)
 
 
 class Step:
     """A rule with its constants."""
 
-    def __init__(self, rule: Rule, constants: dict[str, Any], make: Callable[..., Run], dice: Dice) -> None:
-        self.rule, self.constants, self._make = rule, constants, make
-        self.run, self._wording = make(**constants), dice.pick(rule.wordings)
+    def __init__(self, rule: Rule, constants: dict[str, Any], variables: str, dice: Dice) -> None:
+        self.rule, self.constants, self._variables = rule, constants, variables
+        self.run, self._wording = self._run(rule.python, constants), dice.pick(rule.wordings)
+
+    def _run(self, python: str, constants: dict[str, Any]) -> Run:
+        return _compiled(python, self._variables, tuple(constants))(**constants)
 
     def slips(self) -> list[Run]:
         """What the checks must tell from the step: leaving it out, and each constant a little wrong."""
         slips: list[Run] = [] if self.rule.returns else [lambda state: state]
+        slips += [self._run(python, self.constants) for python in self.rule.near]
         for name, value in self.constants.items():
             if isinstance(value, str):
                 among = self.rule.choices[name]
                 others = [among[among.index(value) - 1]]
             else:
                 others = [value + 1, value - 1] if name in self.rule.limits else [value + 1]
-            slips += [self._make(**{**self.constants, name: other}) for other in others]
+            slips += [self._run(self.rule.python, {**self.constants, name: other}) for other in others]
         return slips
 
     def texts(self, names: Mapping[str, str]) -> tuple[str, str, str]:
         """In words, in Python and in JavaScript."""
-        filling = self.filling(names)
+        filling = {**names, **{name: _literal(value) for name, value in self.constants.items()}}
         rule = self.rule
         return filled(self._wording, filling), filled(rule.python, filling), filled(rule.javascript, filling)
-
-    def filling(self, names: Mapping[str, str]) -> dict[str, str]:
-        return {**names, **{name: _literal(value) for name, value in self.constants.items()}}
 
 
 def filled(text: str, filling: Mapping[str, str]) -> str:

@@ -25,8 +25,8 @@ def taking(dice: Dice, what: str) -> str:
     return f"{dice.pick(_TAKING)} {what}"
 
 
-def listed(items: Sequence[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]] if items[1:] else items)
+def listed(items: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join([", ".join(items[:-1]), items[-1]] if items[1:] else items)
 
 
 def numbered(opening: str, items: Sequence[str], note: str = "") -> str:

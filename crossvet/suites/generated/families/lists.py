@@ -22,6 +22,7 @@ def _each(words: str, python: str, javascript: str = "", since: int = 1, **choic
         f"$xs = $xs.map((x) => {javascript or python});",
         since,
         "",
+        (),
         **choices,
     )
 

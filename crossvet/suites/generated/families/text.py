@@ -14,7 +14,7 @@ _SUBJECTS = (
     "text", "title",
 )  # fmt: skip
 _WORDS = (
-    "a", "an", "at", "to", "on", "is", "the", "red", "sun", "Tom", "ice", "Ada", "tree", "moon", "rain", "List",
+    "a", "an", "at", "to", "on", "is", "the", "red", "sun", "May", "ice", "Asia", "tree", "moon", "rain", "List",
     "nest", "road", "stone", "Oslo", "river", "toast", "letter", "silent", "Eastern", "station", "42", "r2",
 )  # fmt: skip
 _LETTERS, _MARKS, _TAGS = "aeinorst", "*#_-+.!?", ("!", "?", "...", "--", "##", "ok", "x", "::", "*", "re")
@@ -29,6 +29,7 @@ def _words(words: str, python: str, javascript: str, since: int = 2, **choices: 
         f'$text = $text.split(" ").filter(Boolean).{javascript}.join(" ");',
         since,
         "",
+        (),
         **choices,
     )
 
@@ -50,7 +51,7 @@ _STEPS = (
         '$text = [...$text].reverse().join("");',
     ),
     Rule(
-        "replace every $a with $b|change each $a to $b",
+        "replace every lower-case $a with $b|change each lower-case $a to $b",
         "$text = $text.replace($a, $b)",
         "$text = $text.split($a).join($b);",
         a=_LETTERS,
@@ -63,7 +64,7 @@ _STEPS = (
         b=_MARKS,
     ),
     Rule(
-        "remove every $a|delete each $a",
+        "remove every lower-case $a|delete each lower-case $a",
         '$text = $text.replace($a, "")',
         '$text = $text.split($a).join("");',
         a=_LETTERS,
@@ -89,7 +90,7 @@ _STEPS = (
         n=range(2, 5),
     ),
     Rule(
-        "double every $a|write each $a twice",
+        "double every lower-case $a|write each lower-case $a twice",
         "$text = $text.replace($a, $a * 2)",
         "$text = $text.replaceAll($a, (c) => c + c);",
         since=2,
@@ -109,7 +110,7 @@ _STEPS = (
         n=range(2, 7),
     ),
     Rule(
-        "replace only the first $a, if there is one, with $b",
+        "replace only the first lower-case $a, if there is one, with $b",
         "$text = $text.replace($a, $b, 1)",
         "$text = $text.replace($a, $b);",
         since=3,
@@ -117,7 +118,7 @@ _STEPS = (
         b=_MARKS,
     ),
     Rule(
-        "turn every $a into $b and every $b into $a, both at once",
+        "turn every $a into $b and every $b into $a, both at once, leaving capitals alone",
         "$text = $text.translate(str.maketrans($a + $b, $b + $a))",
         '$text = [...$text].map((c) => (c === $a ? $b : c === $b ? $a : c)).join("");',
         since=3,
@@ -177,7 +178,7 @@ _STEPS = (
 )
 _ENDS = (
     Rule(
-        "how many times $a occurs in the $text|the number of $a characters in the $text",
+        "how many times lower-case $a occurs in the $text|the number of lower-case $a characters in the $text",
         "return $text.count($a)",
         "return $text.split($a).length - 1;",
         returns="int",
@@ -190,7 +191,7 @@ _ENDS = (
         returns="list[str]",
     ),
     Rule(
-        "whether the $text contains $a",
+        "whether the $text contains a lower-case $a",
         "return $a in $text",
         "return $text.includes($a);",
         returns="bool",
