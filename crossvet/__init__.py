@@ -27,12 +27,14 @@ if TYPE_CHECKING:
     from crossvet.stages.prepare.prepare import prepare
     from crossvet.tools.audit import audit
     from crossvet.tools.check import check
+    from crossvet.tools.generate import generate
     from crossvet.tools.probe import probe
 
 __version__ = "0.1.0"
 __all__ = [
     "CrossvetError", "InputError", "Observer", "Params", "Target", "audit", "check", "compare", "diff",
-    "evaluate", "fidelity", "interview", "load_params", "prepare", "probe", "regressions", "render", "run",
+    "evaluate", "fidelity", "generate", "interview", "load_params", "prepare", "probe", "regressions",
+    "render", "run",
 ]  # fmt: skip
 
 # Imported on first use: `--help` must be quick, and the sandbox imports this package without its
@@ -49,6 +51,7 @@ _MODULES = {
     "diff": "stages.compare.diff.diff",
     "evaluate": "stages.evaluate.evaluate",
     "fidelity": "plans.fidelity",
+    "generate": "tools.generate",
     "interview": "stages.interview.interview",
     "load_params": "decoding.params_file",
     "prepare": "stages.prepare.prepare",

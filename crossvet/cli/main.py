@@ -10,9 +10,11 @@ from crossvet.cli.fidelity import audit, fidelity
 from crossvet.cli.interview import interview
 from crossvet.cli.prepare import prepare
 from crossvet.cli.run import run
-from crossvet.cli.tools import check, doctor, params, probe
+from crossvet.cli.tools import check, doctor, generate, params, probe
 
-_COMMANDS = (run, prepare, interview, evaluate, compare, diff, fidelity, audit, params, probe, check, doctor)
+_COMMANDS = (
+    run, prepare, interview, evaluate, compare, diff, fidelity, audit, params, probe, generate, check, doctor,
+)  # fmt: skip
 
 
 @click.group(

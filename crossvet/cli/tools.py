@@ -1,15 +1,32 @@
-"""The commands that test a suite, a params file, a runtime or this machine."""
+"""The commands that write or test a suite, or test a params file, a runtime or this machine."""
 
 from typing import Any
 
 import click
 
-from crossvet.cli.base import comma_list, format_option, say, say_json, suite_set_option, tell
+from crossvet.cli.base import comma_list, format_option, fresh_option, say, say_json, suite_set_option, tell
 from crossvet.cli.console import ConsoleObserver, quieten_libraries, show
 from crossvet.cli.evaluate import sandbox_options
 from crossvet.cli.model_flags import info_option, model_options, set_option, target_of
 from crossvet.cli.prepare import limit_option
 from crossvet.errors import InputError, counted
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="How many questions.  [default: 200]")
+@suite_set_option
+@click.option("--output", metavar="FILE", help="[default: results/generated.yaml]")
+@fresh_option
+@format_option
+def generate(output_format: str, **flags: Any) -> None:
+    """Write questions of the suite `generated` as a YAML suite, with their solutions."""
+    from crossvet.tools.generate import generate
+
+    result = generate(observer=ConsoleObserver(), **flags)
+    if output_format == "json":
+        say_json(result.to_json())
+    else:
+        say(result.summary)
 
 
 @click.command()

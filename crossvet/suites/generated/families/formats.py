@@ -45,7 +45,8 @@ _FORMS = (
         '"$tag" alone removes the latest value so far, if there is one',
         "values = values[:-1]",
         "values.pop();",
-        3,
+        since=3,
+        near=["values = values[:-2]"],
     ),
     Rule(
         '"A$tag" puts A in front of all the values so far',
@@ -100,7 +101,8 @@ _WRITERS = (
         p=("n", "~", "neg", "m"),
     ),
     Rule(
-        "one string of the $values joined by $j, each written as its position from $n, then $p, then the value",
+        "one string of the $values joined by $j, each written as its position counted from $n, then $p, "
+        "then the value",
         "return $j.join(str(i) + $p + str(v) for i, v in enumerate($values, $n))",
         "return $values.map((v, i) => [i + $n, v].join($p)).join($j);",
         since=4,

@@ -1,10 +1,15 @@
 """Walks on a grid of digits."""
 
+from collections.abc import Sequence
+from itertools import combinations
+
 from crossvet.suites.generated.chain import Chain
 from crossvet.suites.generated.dice import Dice
 from crossvet.suites.generated.draft import Draft
 from crossvet.suites.generated.rule import Rule
 from crossvet.suites.generated.wording import function_name, numbered, taking, texts_of
+
+_Grid = list[list[int]]
 
 _GRIDS = ("board", "field", "grid", "matrix", "sheet", "table", "terrain")
 _TOTALS = ("haul", "reward", "score", "tally", "total")
@@ -68,36 +73,45 @@ _LINES = (
 )
 
 
-def _move(words: str, python: str, javascript: str, since: int = 2, **choices: range) -> Rule:
+def _move(
+    words: str, python: str, javascript: str, since: int = 2, near: Sequence[str] = (), **choices: range
+) -> Rule:
     landing = "$total += $grid[row][col]"
-    return Rule(words, f"{python}\n{landing}", f"{javascript}\n{landing};", since, "", [landing], **choices)
+    slips = [landing, *(f"{each}\n{landing}" for each in near)]
+    return Rule(words, f"{python}\n{landing}", f"{javascript}\n{landing};", since, "", slips, **choices)
 
 
 def _along(way: str, back: str, place: str, size: str) -> list[Rule]:
     """The moves along one axis. `place` and `size` are its variables."""
+    on, off = f"{place} = ({place} + $n) % {size}", f"{place} = ({place} - $n) % {size}"
+    on_to_edge, off_to_edge = f"{place} = min({place} + $n, {size} - 1)", f"{place} = max({place} - $n, 0)"
     return [
         _move(
             f"go {way} by $n, wrapping around at the edge",
-            f"{place} = ({place} + $n) % {size}",
+            on,
             f"{place} = ($n + {place}) % {size};",
+            near=[on_to_edge, off],
             n=_STRIDE,
         ),
         _move(
             f"go {back} by $n, wrapping around at the edge",
-            f"{place} = ({place} - $n) % {size}",
+            off,
             f"{place} = ({place} - $n + {size}) % {size};",
+            near=[off_to_edge, on],
             n=_STRIDE,
         ),
         _move(
             f"go {way} by $n, but stop at the edge",
-            f"{place} = min({place} + $n, {size} - 1)",
+            on_to_edge,
             f"{place} = Math.min({size} - 1, {place} + $n);",
-            n=range(2, 5),
+            near=[on],
+            n=_STRIDE,
         ),
         _move(
             f"go {back} by $n, but stop at the edge",
-            f"{place} = max({place} - $n, 0)",
+            off_to_edge,
             f"{place} = Math.max(0, {place} - $n);",
+            near=[off],
             n=_STRIDE,
         ),
         _move(
@@ -107,6 +121,29 @@ def _along(way: str, back: str, place: str, size: str) -> list[Rule]:
             3,
         ),
     ]
+
+
+_SIDES = ["(row - 1, col)", "(row, col + 1)", "(row + 1, col)", "(row, col - 1)"]
+_BUT_ONE_SIDE = list(combinations(_SIDES, 3))
+
+
+def _climb(sides: Sequence[str]) -> str:
+    return (
+        f"near = [{', '.join(sides)}]\n"
+        "near = [(r, c) for r, c in near if r in range(height) and c in range(width)]\n"
+        "row, col = max(near, key=lambda cell: $grid[cell[0]][cell[1]])"
+    )
+
+
+def _flood(sides: Sequence[str]) -> str:
+    return (
+        "found = [(row, col)]\n"
+        "for r, c in found:\n"
+        f"    for y, x in {', '.join(sides).replace('row', 'r').replace('col', 'c')}:\n"
+        "        if y in range(height) and x in range(width) and $grid[y][x] > $n and (y, x) not in found:\n"
+        "            found.append((y, x))\n"
+        "col = (col + len(found)) % width"
+    )
 
 
 _MOVES = (
@@ -124,10 +161,12 @@ _MOVES = (
         3,
     ),
     _move(
-        "go right by 1 if the cell that you are on is even, and otherwise down by 1, wrapping around at the edge",
+        "go right by 1 if the value of your cell is even, and otherwise down by 1, wrapping around at the "
+        "edge",
         "if $grid[row][col] % 2 == 0:\n    col = (col + 1) % width\nelse:\n    row = (row + 1) % height",
         "if ($grid[row][col] % 2) row = (row + 1) % height;\nelse col = (col + 1) % width;",
         3,
+        ["col = (col + 1) % width", "row = (row + 1) % height"],
     ),
     _move(
         "keep going right for as long as the next cell exists and holds more than $n",
@@ -137,25 +176,20 @@ _MOVES = (
         n=range(1, 5),
     ),
     _move(
-        "go to the neighbour with the largest value, without wrapping. In a tie prefer up, then right, then "
-        "down, then left",
-        "near = [(row - 1, col), (row, col + 1), (row + 1, col), (row, col - 1)]\n"
-        "near = [(r, c) for r, c in near if r in range(height) and c in range(width)]\n"
-        "row, col = max(near, key=lambda cell: $grid[cell[0]][cell[1]])",
+        "of the cells above, to the right, below and to the left of you, go to the one with the largest "
+        "value, the first in that order if several tie. Do not wrap around",
+        _climb(_SIDES),
         "[row, col] = [[row - 1, col], [row, col + 1], [row + 1, col], [row, col - 1]]\n"
         "  .filter(([r, c]) => $grid[r]?.[c] !== undefined)\n"
         "  .reduce((best, cell) => ($grid[cell[0]][cell[1]] > $grid[best[0]][best[1]] ? cell : best));",
         5,
+        [_climb(sides) for sides in (*_BUT_ONE_SIDE, _SIDES[::-1])],
     ),
     _move(
-        "find the cells that you can reach by going up, down, left or right onto values greater than $n, "
-        "without wrapping, and count your own cell among them. Go to the rightmost one in the lowest of their rows",
-        "found = [(row, col)]\n"
-        "for r, c in found:\n"
-        "    for y, x in (r - 1, c), (r + 1, c), (r, c - 1), (r, c + 1):\n"
-        "        if y in range(height) and x in range(width) and $grid[y][x] > $n and (y, x) not in found:\n"
-        "            found.append((y, x))\n"
-        "row, col = max(found)",
+        "count your own cell, and every other that you can reach by going up, down, left or right onto "
+        "values greater than $n without crossing an edge. Go right by that count, wrapping around at "
+        "the edge",
+        _flood(_SIDES),
         "{\n"
         "  const found = new Set([row * width + col]);\n"
         "  for (const cell of found) {\n"
@@ -163,9 +197,10 @@ _MOVES = (
         "    for (const [y, x] of [[r, c + 1], [r, c - 1], [r + 1, c], [r - 1, c]])\n"
         "      if ($grid[y]?.[x] > $n) found.add(y * width + x);\n"
         "  }\n"
-        "  [row, col] = [Math.floor(Math.max(...found) / width), Math.max(...found) % width];\n"
+        "  col = (found.size + col) % width;\n"
         "}",
         6,
+        [_flood(sides) for sides in _BUT_ONE_SIDE],
         n=range(3, 6),
     ),
 )
@@ -175,36 +210,48 @@ _END = Rule(
 
 
 def draw(dice: Dice, level: int) -> Draft:
-    name, total = dice.pick(_GRIDS), dice.pick(_TOTALS)
-    shapes = (4, 4), (4, 5), (5, 4), (6, 4), (4, 6), (5, 5)
+    name = dice.pick(_GRIDS)
+    shapes = (4, 4), (4, 5), (5, 4), (6, 4), (4, 6), (5, 5), (6, 5)
     grids = [[dice.picks(range(10), width) for _ in range(height)] for height, width in shapes]
-    if level == 1:
-        chain = Chain(dice, "grid", grids).grow(_LINES, level)
-        (output,), python, javascript = texts_of(chain.steps, {"grid": name})
-        output += ", counting from 0" if "index" in output else ""
-    else:
-        starts = [(grid, len(grid), len(grid[0]), 0, 0, 0) for grid in grids]
-        chain = Chain(dice, "grid, height, width, row, col, total", starts)
-        chain.grow(_MOVES, level, level).grow([_END], level)
-        (*moves, result), python, javascript = texts_of(chain.steps, {"grid": name, "total": total})
-        output = numbered(
-            f"{result}. Start on the top left cell with a {total} of 0, and make these moves in order. After "
-            f"each move, add the value of the cell that you are on to the {total}, even if you stayed in place",
-            moves,
-        )
-        python.insert(0, f"height, width = len({name}), len({name}[0])\nrow = col = {total} = 0")
-        javascript.insert(
-            0,
-            f"const [height, width] = [{name}.length, {name}[0].length];\nlet [row, col, {total}] = [0, 0, 0];",
-        )
+    what = f"a {name} of integers as a list of rows, {dice.pick(_SHAPES)}"
+    return _walk(dice, level, name, what, grids) if level > 1 else _one_line(dice, name, what, grids)
+
+
+def _one_line(dice: Dice, name: str, what: str, grids: list[_Grid]) -> Draft:
+    chain = Chain(dice, "grid", grids).grow(_LINES, 1)
+    (output,), python, javascript = texts_of(chain.steps, {"grid": name})
     return Draft(
-        function_name(dice, name, ("explore", "inspect", "read", "scan", "survey", "walk")),
+        function_name(dice, name, ("inspect", "read", "scan", "survey")),
         {name: "list[list[int]]"},
-        chain.steps[-1].rule.returns,
-        taking(dice, f"a {name} of integers as a list of rows, {dice.pick(_SHAPES)}"),
-        output,
+        chain.steps[0].rule.returns,
+        taking(dice, what),
+        f"{output}, counting from 0" if "index" in output else output,
         python,
         javascript,
         [[grid] for grid in grids],
+        chain.states,
+    )
+
+
+def _walk(dice: Dice, level: int, name: str, what: str, grids: list[_Grid]) -> Draft:
+    total = dice.pick(_TOTALS)
+    given = [(grid, dice.pick(range(len(grid))), dice.pick(range(len(grid[0])))) for grid in grids]
+    starts = [(grid, row, col, len(grid), len(grid[0]), 0) for grid, row, col in given]
+    chain = Chain(dice, "grid, row, col, height, width, total", starts)
+    chain.grow(_MOVES, level, level).grow([_END], level)
+    (*moves, result), python, javascript = texts_of(chain.steps, {"grid": name, "total": total})
+    opening = (
+        f"{result}. The {total} starts at 0, and row 0 is at the top. Make these moves in order. After each "
+        f"one, add the value of the cell that you are on to the {total}, even if you stayed in place"
+    )
+    return Draft(
+        function_name(dice, name, ("cross", "explore", "roam", "tour", "walk")),
+        {name: "list[list[int]]", "row": "int", "col": "int"},
+        "int",
+        taking(dice, f"{what}, and the row and column where you start, counted from 0"),
+        numbered(opening, moves),
+        [f"height, width = len({name}), len({name}[row])\n{total} = 0", *python],
+        [f"const [height, width] = [{name}.length, {name}[row].length];\nlet {total} = 0;", *javascript],
+        given,
         chain.states,
     )

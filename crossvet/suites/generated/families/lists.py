@@ -46,7 +46,14 @@ _STEPS = (
         since=2,
         n=_ANY,
     ),
-    _each("replace every negative $item with $n", "$n if x < 0 else x", "(x >= 0 ? x : $n)", 2, n=_ANY),
+    Rule(
+        "replace every negative $item with $n",
+        "$xs = [$n if x < 0 else x for x in $xs]",
+        "$xs = $xs.map((x) => (x >= 0 ? x : $n));",
+        since=2,
+        near=["$xs = [$n if x <= 0 else x for x in $xs]"],
+        n=_ANY,
+    ),
     _only("keep only the $items greater than $n|remove every $item that is $n or less", "x > $n", "x > $n"),
     _only("keep only the $items less than $n|remove every $item that is $n or more", "x < $n", "x < $n"),
     _only("remove every $item equal to $n|drop all $items that equal $n", "x != $n", "x !== $n"),
@@ -66,7 +73,8 @@ _STEPS = (
         "$xs = [...$xs].sort((a, b) => b - a);",
     ),
     Rule(
-        "keep only the first $n $items, or all if there are fewer|cut the list to at most its first $n $items",
+        "keep only the first $n $items, or all if there are fewer"
+        "|cut the list to at most its first $n $items",
         "$xs = $xs[:$n]",
         "$xs = $xs.slice(0, $n);",
         n=range(3, 8),
@@ -131,7 +139,8 @@ _STEPS = (
         since=3,
     ),
     Rule(
-        "swap the first $item with the second, the third with the fourth and so on, leaving any odd one out last",
+        "swap the first $item with the second, the third with the fourth and so on, leaving one "
+        "without a partner at the end",
         "$xs = [x for i in range(0, len($xs), 2) for x in reversed($xs[i : i + 2])]",
         "$xs = $xs.map((x, i, all) => (i % 2 ? all[i - 1] : (all[i + 1] ?? x)));",
         since=4,

@@ -12,8 +12,8 @@ _NUMBERS = ("charge", "count", "counter", "credit", "depth", "height", "level", 
 _ITEMS = ("action", "command", "event", "instruction", "key", "message", "signal", "token")
 # None suggests what it does.
 _TAGS = (
-    "amber", "beep", "blue", "click", "east", "echo", "green", "knock", "north", "ping", "pulse", "red", "ring",
-    "tap", "tick", "west",
+    "amber", "beep", "blue", "click", "east", "echo", "green", "knock", "north", "ping", "pulse", "red",
+    "ring", "tap", "tick", "west",
 )  # fmt: skip
 _UNKNOWN = ("idle", "noise", "wait", "other")
 _AMOUNT = range(2, 13)
@@ -88,7 +88,7 @@ _COMMANDS = (
         "if stack:\n    $x += stack[-1]\n    stack = stack[:-1]",
         "$x += stack.pop() ?? 0;",
         since=4,
-        near=["$x += sum(stack[-1:])"],
+        near=["$x += sum(stack[-1:])", "$x += sum(stack[-1:])\nstack = []"],
     ),
     Rule(
         "pushes the $x onto the stack, and then adds the stack's size to the $x",

@@ -73,6 +73,7 @@ class _Part(NamedTuple):
     python: str
     javascript: str
     since: int = 2
+    near: str = ""
 
 
 _CONDITIONS = (
@@ -82,7 +83,7 @@ _CONDITIONS = (
     _Part("$x is at most $n", "$x <= $n", "$x <= $n"),
     _Part("$flag is true", "$flag", "$flag"),
     _Part("$kind is $k", "$kind == $k", "$kind === $k"),
-    _Part("$x is greater than $y", "$x > $y", "$y < $x", 3),
+    _Part("$x is greater than $y", "$x > $y", "$y < $x", 3, "$x >= $y"),
     _Part("$y is divisible by $d", "$y % $d == 0", "$y % $d === 0", 3),
     _Part("the $total so far is even", "$total % 2 == 0", "$total % 2 === 0", 4),
 )
@@ -150,7 +151,8 @@ def _rule(condition: _Part, action: _Part, exception: _Part | None) -> Rule:
         f"if ({' && '.join(each.javascript for each in parts)}) {action.javascript}",
         max(each.since for each in (*parts, action)),
         "",
-        [python([each for each in parts if each is not left_out]) for left_out in parts],
+        [python([each for each in parts if each is not left_out]) for left_out in parts]
+        + [python(parts).replace(each.python, each.near) for each in parts if each.near],
         **{name: among for name, among in _CHOICES.items() if re.search(rf"\${name}\b", python(parts))},
     )
 

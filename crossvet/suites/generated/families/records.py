@@ -21,8 +21,8 @@ _KEYS, _PLURALS = ("name", "amount", "group"), {"str": "strings", "int": "intege
 
 
 def _keep(words: str, python: str, javascript: str, since: int = 2, **choices: Sequence[Any]) -> Rule:
-    code = f"rows = [r for r in rows if {python}]", f"rows = rows.filter((r, _, all) => {javascript});"
-    return Rule(words, *code, since, "", (), **choices)
+    in_javascript = f"rows = rows.filter((r, _, all) => {javascript});"
+    return Rule(words, f"rows = [r for r in rows if {python}]", in_javascript, since, "", (), **choices)
 
 
 def _amount(words: str, python: str, javascript: str, since: int = 2, **choices: Sequence[Any]) -> Rule:
@@ -172,7 +172,7 @@ _ENDS = (
         "list[str]",
     ),
     _end(
-        "the name of the first $thing with the highest $amount, or null (None in Python) if there is no $thing",
+        "the name of the first $thing with the highest $amount, or null (None in Python) if there is none",
         "max(rows, key=lambda r: r[1])[0] if rows else None",
         "rows.find((r) => rows.every((o) => o.amount <= r.amount))?.name ?? null",
         "str | None",

@@ -14,8 +14,9 @@ _SUBJECTS = (
     "text", "title",
 )  # fmt: skip
 _WORDS = (
-    "a", "an", "at", "to", "on", "is", "the", "red", "sun", "May", "ice", "Asia", "tree", "moon", "rain", "List",
-    "nest", "road", "stone", "Oslo", "river", "toast", "letter", "silent", "Eastern", "station", "42", "r2",
+    "a", "an", "at", "to", "on", "is", "the", "red", "sun", "May", "ice", "Asia", "tree", "moon", "rain",
+    "List", "nest", "road", "stone", "Oslo", "river", "toast", "letter", "silent", "Eastern", "station", "42",
+    "r2",
 )  # fmt: skip
 _LETTERS, _MARKS, _TAGS = "aeinorst", "*#_-+.!?", ("!", "?", "...", "--", "##", "ok", "x", "::", "*", "re")
 _NOTE = "Words are what lies between spaces, and a step on words joins them again with single spaces"
@@ -29,7 +30,7 @@ def _words(words: str, python: str, javascript: str, since: int = 2, **choices: 
         f'$text = $text.split(" ").filter(Boolean).{javascript}.join(" ");',
         since,
         "",
-        (),
+        ['$text = " ".join($text.split())'],
         **choices,
     )
 
@@ -77,7 +78,8 @@ _STEPS = (
         b=_TAGS,
     ),
     Rule(
-        "keep only its first $n characters, or all if there are fewer|cut it to at most its first $n characters",
+        "keep only its first $n characters, or all if there are fewer"
+        "|cut it to at most its first $n characters",
         "$text = $text[:$n]",
         "$text = $text.slice(0, $n);",
         n=range(5, 21),
@@ -114,6 +116,7 @@ _STEPS = (
         "$text = $text.replace($a, $b, 1)",
         "$text = $text.replace($a, $b);",
         since=3,
+        near=["$text = $text.replace($a, $b, 2)"],
         a=_LETTERS,
         b=_MARKS,
     ),
@@ -178,7 +181,8 @@ _STEPS = (
 )
 _ENDS = (
     Rule(
-        "how many times lower-case $a occurs in the $text|the number of lower-case $a characters in the $text",
+        "how many times lower-case $a occurs in the $text"
+        "|the number of lower-case $a characters in the $text",
         "return $text.count($a)",
         "return $text.split($a).length - 1;",
         returns="int",
