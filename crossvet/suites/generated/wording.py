@@ -7,7 +7,7 @@ from crossvet.suites.generated.rule import Rule, Step, filled
 
 # None says what the function does, since a model would take that for part of the task.
 VERBS = ("adjust", "convert", "handle", "prepare", "process", "review", "revise", "rework", "transform")
-_TAKING = ("with", "that takes", "that accepts", "that receives", "that is given", "which takes")
+_TAKING = ("which accepts", "that takes", "that accepts", "that receives", "that is given", "which takes")
 _STEPS = (
     "after these steps, in order",
     "after the following steps, done one after another",

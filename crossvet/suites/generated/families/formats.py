@@ -79,7 +79,9 @@ def _joined(words: str, python: str, javascript: str, since: int = 1, **choices:
 
 _WRITERS = (
     _joined(
-        "the $values as one string, with $j between them|the $values joined by $j", "str(v)", "String(v)"
+        "the $values as one string, with $j between them|a string of the $values joined by $j",
+        "str(v)",
+        "String(v)",
     ),
     _joined(
         "one string of the $values, each with $p in front, joined by $j",
@@ -183,7 +185,8 @@ def _reading(dice: Dice, level: int, last: Rule) -> Draft:
         forms, *branches = cases.branches("mark", {})
         what = f"a string of one or more items {between}"
         output = numbered(
-            f"{result}. The items give the values, from left to right. A and B are written in digits",
+            f"{result}. The items give the values, from left to right. "
+            "A capital letter stands for a number in digits",
             ['"A" stands for the value A', *forms],
             "There are no other items",
         )

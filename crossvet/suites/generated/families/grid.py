@@ -12,8 +12,8 @@ from crossvet.suites.generated.wording import function_name, numbered, taking, t
 _Grid = list[list[int]]
 
 _GRIDS = ("board", "field", "grid", "matrix", "sheet", "table", "terrain")
-_TOTALS = ("haul", "reward", "score", "tally", "total")
-_SHAPES = ("rectangular and at least 4 by 4", "with at least 4 rows and 4 columns")
+_TOTALS = ("score", "tally", "total")
+_SHAPES = ("rectangular and at least 4 by 4", "all of one length, with at least 4 rows and 4 columns")
 _INDEX, _STRIDE = range(3), range(1, 4)
 _SUM = ".reduce((a, b) => a + b)"
 
@@ -162,7 +162,7 @@ _MOVES = (
     ),
     _move(
         "go right by 1 if the value of your cell is even, and otherwise down by 1, wrapping around at the "
-        "edge",
+        "edge either way",
         "if $grid[row][col] % 2 == 0:\n    col = (col + 1) % width\nelse:\n    row = (row + 1) % height",
         "if ($grid[row][col] % 2) row = (row + 1) % height;\nelse col = (col + 1) % width;",
         3,
@@ -186,7 +186,7 @@ _MOVES = (
         [_climb(sides) for sides in (*_BUT_ONE_SIDE, _SIDES[::-1])],
     ),
     _move(
-        "count your own cell, and every other that you can reach by going up, down, left or right onto "
+        "count your own cell and all the cells that you can reach by going up, down, left or right onto "
         "values greater than $n without crossing an edge. Go right by that count, wrapping around at "
         "the edge",
         _flood(_SIDES),
@@ -205,7 +205,10 @@ _MOVES = (
     ),
 )
 _END = Rule(
-    "the $total of a walk|the $total that a walk collects", "return $total", "return $total;", returns="int"
+    "your $total after a walk|the $total that you collect on a walk",
+    "return $total",
+    "return $total;",
+    returns="int",
 )
 
 
@@ -213,7 +216,7 @@ def draw(dice: Dice, level: int) -> Draft:
     name = dice.pick(_GRIDS)
     shapes = (4, 4), (4, 5), (5, 4), (6, 4), (4, 6), (5, 5), (6, 5)
     grids = [[dice.picks(range(10), width) for _ in range(height)] for height, width in shapes]
-    what = f"a {name} of integers as a list of rows, {dice.pick(_SHAPES)}"
+    what = f"a {name} of integers from 0 to 9 as a list of rows, {dice.pick(_SHAPES)}"
     return _walk(dice, level, name, what, grids) if level > 1 else _one_line(dice, name, what, grids)
 
 

@@ -139,8 +139,8 @@ _STEPS = (
         since=3,
     ),
     Rule(
-        "swap the first $item with the second, the third with the fourth and so on, leaving one "
-        "without a partner at the end",
+        "swap the first $item with the second, the third with the fourth and so on (if their number is "
+        "odd, the last one stays in place)",
         "$xs = [x for i in range(0, len($xs), 2) for x in reversed($xs[i : i + 2])]",
         "$xs = $xs.map((x, i, all) => (i % 2 ? all[i - 1] : (all[i + 1] ?? x)));",
         since=4,

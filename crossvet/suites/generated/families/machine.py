@@ -68,7 +68,7 @@ _COMMANDS = (
         n=_AMOUNT,
     ),
     Rule(
-        "flips the switch, and then adds $n to the $x if the switch is on",
+        "flips the switch, and then adds $n to the $x if the switch is now on",
         "is_on = not is_on\nif is_on:\n    $x += $n",
         "isOn = !isOn;\n$x += isOn ? $n : 0;",
         since=3,

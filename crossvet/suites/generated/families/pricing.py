@@ -45,7 +45,7 @@ _BASES = (
         b=_RATE,
     ),
     Rule(
-        "$a for each unit of $x up to and including $n, plus $b for each unit beyond that",
+        "$a a unit for up to $n units of $x, plus $b a unit for any beyond that",
         "$a * min($x, $n) + $b * max($x - $n, 0)",
         "$x * $a + Math.max(0, $x - $n) * ($b - $a)",
         since=2,
@@ -111,7 +111,7 @@ _ACTIONS = (
         3,
     ),
     _Part(
-        "round the $total up to a multiple of $r, unless it is one",
+        "round the $total up to the nearest multiple of $r",
         "$total += -$total % $r",
         "$total = Math.ceil($total / $r) * $r;",
         4,

@@ -17,7 +17,7 @@ _GROUPINGS = ("district", "depot", "region", "team", "zone")
 _NAMES = ("axle", "bolt", "cable", "drum", "fan", "gear", "hinge", "lamp")
 _GROUPS = ("east", "north", "west")
 _BONUS = range(2, 12)
-_KEYS, _PLURALS = ("name", "amount", "group"), {"str": "strings", "int": "integers"}
+_KEYS, _PLURALS = ("name", "amount", "group"), {"str": "lower-case strings", "int": "integers"}
 
 
 def _keep(words: str, python: str, javascript: str, since: int = 2, **choices: Sequence[Any]) -> Rule:
@@ -209,12 +209,13 @@ def draw(dice: Dice, level: int) -> Draft:
     has_groups = any("[2]" in step.rule.python for step in chain.steps)
     fields = {"name": "str", amount: "int", group: "str"} if has_groups else {"name": "str", amount: "int"}
     given = (_as_lines if level > 2 and dice.chance(0.4) else _as_columns)(thing, fields, tables)
+    opening = "the outcome of these steps, done in order"
     return Draft(
         function_name(dice, f"{thing}s", ("analyse", "process", "query", "report", "review", "summarise")),
         given.parameters,
         chain.steps[-1].rule.returns,
         taking(dice, given.words),
-        numbered(f"{result}, after these steps have been done in order", steps) if steps else result,
+        numbered(opening, [*steps, f"return {result}"]) if steps else result,
         [given.python, *python],
         [given.javascript, *javascript],
         given.arguments,
@@ -249,7 +250,7 @@ def _as_lines(thing: str, fields: dict[str, str], tables: list[list[_Record]]) -
     return _Given(
         {"lines": "list[str]"},
         f'a list of strings, one for each {thing}, in the form "{",".join(fields)}", where the '
-        f"{list(fields)[1]} is an integer",
+        f"{list(fields)[1]} is an integer and the rest is in lower case",
         'rows = [(name, int(amount), *rest) for name, amount, *rest in (line.split(",") for line in lines)]',
         'let rows = lines.map((line) => line.split(","));\n'
         "rows = rows.map(([name, amount, group]) => ({ name, amount: Number(amount), group }));",

@@ -19,7 +19,10 @@ _WORDS = (
     "r2",
 )  # fmt: skip
 _LETTERS, _MARKS, _TAGS = "aeinorst", "*#_-+.!?", ("!", "?", "...", "--", "##", "ok", "x", "::", "*", "re")
-_NOTE = "Words are what lies between spaces, and a step on words joins them again with single spaces"
+_NOTE = (
+    "Words are separated by one or more spaces. Any step that mentions words puts them back together with "
+    "single spaces, and none at either end"
+)
 
 
 def _words(words: str, python: str, javascript: str, since: int = 2, **choices: Sequence[Any]) -> Rule:
