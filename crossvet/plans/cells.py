@@ -25,6 +25,8 @@ class Cell:
     job: Job
     name: str = ""
     is_baseline: bool = False
+    fits_baseline: bool = False
+    """The plan's `baseline` may pick a cell of each suite. The first of them is the baseline."""
     prompt_set: PromptSet | None = None
 
     @property
@@ -103,8 +105,11 @@ def expand(plan: LoadedPlan, folder: Path | None, observer: Observer) -> list[Ce
     if len(keys.seeds) > 1 and not any(cell.job.decoding.ledger.params.samples for cell in cells.values()):
         observer.warn("Nothing in this plan samples, so its seeds will all give the same answers.")
     named = _named(list(_told_apart(_with_varied_info_fixed(list(cells.values())))))
-    baseline = selectors.baseline([cell.coordinates for cell in named])
-    return [replace(cell, is_baseline=index == baseline) for index, cell in enumerate(named)]
+    picked = selectors.baselines([cell.coordinates for cell in named])
+    return [
+        replace(cell, is_baseline=index in picked[:1], fits_baseline=index in picked)
+        for index, cell in enumerate(named)
+    ]
 
 
 def by_worker(cells: Sequence[Cell]) -> list[tuple[WorkerSpec, list[Cell]]]:

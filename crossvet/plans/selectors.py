@@ -32,13 +32,14 @@ class Selectors:
                     hint = suggest(min(unknown), self._met[axis]) if self._met[axis] else "Remove it."
                     raise InputError(f"{self._plan.place}: the plan has no {axis} '{min(unknown)}'. {hint}")
 
-    def baseline(self, cells: Sequence[Coordinates]) -> int | None:
+    def baselines(self, cells: Sequence[Coordinates]) -> list[int]:
+        """The places of the cells that the plan's `baseline` picks."""
         if self._baseline is None:
-            return None
+            return []
         picked = [index for index, cell in enumerate(cells) if _picks(self._baseline, cell)]
         if not picked and not any(map(self._is_overridden, self._baseline)):
             raise InputError(f"{self._plan.place}: the baseline is excluded. Choose another.")
-        return next(iter(picked), None)
+        return picked
 
     def _is_overridden(self, axis: str) -> bool:
         return self._plan.overrides(axis) or self._plan.overrides(f"{axis}s")

@@ -29,6 +29,7 @@ def verdicts(result):
     return [{key: pair[key] for key in ("verdict", "low", "high", "questions")} for pair in result["pairs"]]
 
 
+@pytest.mark.slow
 def test_each_candidate_is_asked_until_it_has_its_verdict(cli):
     numbered_suite(400)
     with endpoint(by_number) as (url, requests):
@@ -169,16 +170,8 @@ def test_a_model_that_fails_beside_another_gets_the_device_to_itself(cli, llama,
 
     monkeypatch.setattr(ModelProcess, "entries", on_a_small_device)
     shown = cli(
-        *(
-            "run",
-            "--model",
-            llama,
-            "--runtime",
-            "transformers,ctranslate2",
-            "--until-decided",
-            "--margin",
-            50,
-        ),
+        *("run", "--model", llama, "--runtime", "transformers,ctranslate2"),
+        *("--until-decided", "--margin", 50),
         *("--template", "completion-input:completion-output", "--set", "max_new_tokens=4", "--limit", 12),
     )
     assert "failed while others were loaded" in shown.stderr

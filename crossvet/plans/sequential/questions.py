@@ -24,7 +24,7 @@ class Contest:
 
 def contests_of(cells: Sequence[Cell]) -> list[Contest]:
     groups: defaultdict[object, list[Cell]] = defaultdict(list)
-    for cell in sorted(cells, key=lambda cell: not cell.is_baseline):
+    for cell in sorted(cells, key=lambda cell: not cell.fits_baseline):
         groups[frozenset(item.question for item in cell.job.items())].append(cell)
     if lone := next((group[0] for group in groups.values() if len(group) == 1), None):
         raise InputError(

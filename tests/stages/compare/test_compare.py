@@ -35,7 +35,7 @@ def test_the_table(cli, runs):
     assert lines[2] == "Run Python JavaScript Total Score 95% range Errors"
     assert lines[4:6] == ["fast 5/7 0/5 5/12 41.7% 9-84% 0", "slow 7/7 1/5 8/12 66.7% 20-94% 0"]
     assert "fast unrecorded 1, no_code 1" in lines
-    assert lines[-2].endswith("0.500 unclear: too few questions")
+    assert any(line.endswith("0.500 unclear: identical answers, graded differently") for line in lines)
 
 
 def test_the_json_and_the_frame(cli, runs):

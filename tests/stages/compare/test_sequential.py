@@ -55,7 +55,7 @@ def test_a_loss_as_large_as_the_margin_is_seldom_equivalent(flips):
 def test_several_candidates_share_the_chance_of_a_false_verdict():
     generator, test = np.random.default_rng(0), SequentialTest(0.001, candidates=8)
     false = [
-        any(test.verdict(draws(generator, 0.5, 0, 1000)) != "unclear" for _ in range(8)) for _ in range(100)
+        any(test.verdict(draws(generator, 0.5, 0, 600)) != "unclear" for _ in range(8)) for _ in range(600)
     ]
     assert np.mean(false) <= 0.05
 

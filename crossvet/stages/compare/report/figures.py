@@ -63,7 +63,9 @@ def size(count: int | None) -> str:
 
 def verdict(pair: Pair) -> str:
     if pair.identical:
-        return f"{pair.verdict}: identical answers"
+        return f"{pair.verdict}: identical answers" + (", graded differently" if pair.delta else "")
     if pair.verdict != "unclear" or not pair.questions_needed:
         return pair.verdict
+    if pair.detectable is None:
+        return "unclear: too few questions"
     return f"unclear: needs about {pair.questions_needed:,} questions"
