@@ -1,5 +1,6 @@
 """What the keys mean, computed slowly and directly. It shares no code with any runtime."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,6 +69,17 @@ class Reference:
         return sorted((each for finished in kept for each in finished), reverse=True)[
             : params.num_return_sequences
         ]
+
+    def up_to_loop(self, text: str) -> str:
+        """What `stop_on_repeat` keeps of a text without line breaks."""
+        for end in range(64, len(text), 64):
+            for size in range(1, end // 4 + 1):
+                passage = text[end - size : end]
+                words = set(re.findall("[A-Za-z]{2,}", passage * 3)[1:-1])
+                length = max(4 * size, 300 if len(words) >= 3 else 2000)
+                if text[:end].endswith((passage * (length // size + 1))[-length:]):
+                    return text[:end]
+        return text
 
     def coverage(self, prompt: list[int], output: list[int]) -> float:
         """From the maps of one pass over the whole text. Its last rows are those that chose the output."""

@@ -180,6 +180,13 @@ class Conformance:
     def test_stops_given_as_tokens(self, subject: "Subject", reference: Reference) -> None:
         _assert_stops(subject, reference, lambda ids: {"stop_seqs": [ids]})
 
+    def test_a_loop_is_ended(self, subject: "Subject", reference: Reference) -> None:
+        # The penalty makes the model write one word for ever, and after this prompt it is a long one.
+        prompt, keys = "label(wing,", {"max_new_tokens": 320, "frequency_penalty": -2, "stop_on_repeat": True}
+        (row,) = subject.exact_answers([prompt], load_params(keys))
+        whole = reference.tokenizer.decode(reference.greedy(prompt, load_params(keys)))
+        assert (row.answer, row.finish, row.looped) == (reference.up_to_loop(whole), "stop", True)
+
     def test_chat_template_variables(self, subject: "Subject", reference: Reference) -> None:
         params = load_params({"max_new_tokens": 8, "chat_template_kwargs": {"opening": " def"}})
         rows = subject.exact_answers(PROMPTS[3:4], params)

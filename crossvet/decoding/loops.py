@@ -39,4 +39,8 @@ def repeated_passage(text: str, end: int) -> str | None:
     # The ends of a copy may split a word.
     has_words = len(set(_WORD.findall(passage * 3)[1:-1])) >= _WORDS
     start = end - max(_COPIES * len(passage), _LENGTH if has_words else _WORDLESS_LENGTH)
-    return passage if start >= 0 and text[start : end - len(passage)] == text[start + len(passage) : end] else None
+    return (
+        passage
+        if start >= 0 and text[start : end - len(passage)] == text[start + len(passage) : end]
+        else None
+    )

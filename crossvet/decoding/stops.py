@@ -28,6 +28,7 @@ class StopMatcher:
         self._read_up_to = 0  # the end of the last closed block
         self.text = ""
         self.cut: int | None = None
+        self.looped = False
         self._ends_loops = params.stop_on_repeat
         self._stop_texts = params.stop
         self._stop_tokens = params.stop_seqs
@@ -49,7 +50,7 @@ class StopMatcher:
             if self._is_solution and "`" in piece:
                 self._match_code(self._is_solution)
             if loop and self.cut is None:
-                self.cut = loop
+                self.cut, self.looped = loop, True
         return self.cut is not None
 
     def fork(self) -> "StopMatcher":

@@ -226,6 +226,8 @@ class AnswerRow(Row):
     may_be_reasoning: bool = False
     """A server's template was unseen, and the token limit came before any mark of reasoning."""
     finish: Finish | None = None
+    looped: bool = False
+    """The stop was `stop_on_repeat`. A `finish` of its own would be refused by an older crossvet."""
     error: Failure | None = None
     token_ids: list[int] | None = None
     prompt_tokens: int | None = None
@@ -245,6 +247,11 @@ class AnswerRow(Row):
     def written(self) -> str:
         """What the model wrote, without any output template."""
         return self.answer if self.raw_answer is None else self.raw_answer
+
+    @property
+    def was_cut_off(self) -> bool:
+        """Whether it ends at a place that neither the model nor a stop of the user's chose."""
+        return self.finish == "length" or self.looped
 
     @property
     def dtype(self) -> str | None:

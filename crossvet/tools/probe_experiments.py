@@ -197,6 +197,13 @@ def stop_after_code(bench: Bench) -> Result:
     return "honoured", "the answer ended at the fence that closed its function"
 
 
+def stop_on_repeat(bench: Bench) -> Result:
+    row = bench.ask("copy", {"max_new_tokens": 128, "stop_on_repeat": True})[0]
+    if not row.looped:
+        raise Undecided("the model did not go on repeating a line for 128 tokens")
+    return "honoured", f"a line that kept repeating was ended after {len(row.answer)} characters"
+
+
 def num_beams(bench: Bench) -> Result:
     rows = bench.ask("open", {"max_new_tokens": 8, "num_beams": 3, "num_return_sequences": 3})
     count = len({row.answer for row in rows})
@@ -230,7 +237,7 @@ EXPERIMENTS: dict[str, Callable[[Bench], Result]] = {
         for experiment in (
             *(max_new_tokens, min_new_tokens, do_sample, temperature, top_k, top_p, min_p, seed),
             *(repetition_penalty, repeat_last_n, no_repeat_ngram_size, stop, stop_seqs, stop_after_code),
-            *(num_beams, length_penalty, diversity_penalty, mirostat),
+            *(stop_on_repeat, num_beams, length_penalty, diversity_penalty, mirostat),
         )
     },
     "num_return_sequences": num_beams,

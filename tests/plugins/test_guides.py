@@ -56,7 +56,7 @@ def test_a_runtime_installs_and_conforms(page):
     assert (ledger["max_new_tokens"]["status"], ledger["top_k"]["status"]) == ("native", "unsupported")
     report = run("pytest", "-q", "-rp", "package/test_plain.py")
     assert len(re.findall(r"PASSED .*(mixed_batch|frequencies)\[", report)) == 1
-    assert re.search(r"\n7 passed, 36 skipped", report)
+    assert re.search(r"\n7 passed, 37 skipped", report)
 
 
 def test_a_format_with_its_own_kind_of_question_goes_through_all_four_stages():

@@ -14,6 +14,7 @@ from remembering import remembered
 
 PROMPTS = ["def", "the goat jumps over the", TEXT * 2, "function label(wing, room) {", TEXT[:90]]
 LORA_RANK = 8
+LOOP = " return the price"
 
 
 def make_llama(folder, seed=0):
@@ -126,6 +127,28 @@ def _save(folder, kind, config, tokenizer, seed):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def make_looping(model, folder):
+    """A copy of a Llama that writes LOOP for ever, since it sees only the last token."""
+    network, tokenizer = load.__wrapped__(model)
+    for layer in network.model.layers:
+        layer.self_attn.o_proj.weight.data.zero_()
+        layer.mlp.down_proj.weight.data.zero_()
+    tokens = tokenizer.encode(LOOP.strip(), add_special_tokens=False)
+    assert len(set(tokens)) == len(tokens)
+    head, embeddings = network.lm_head.weight.data, network.model.embed_tokens.weight.data
+    head[tokens[1:] + tokens[:1]] = 2 * embeddings[tokens]
+    network.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def assert_a_loop_is_ended(ask, target, runtime, **keys):
+    """`target` names a model from `make_looping`."""
+    (row,) = ask(target, runtime, [LOOP.strip()], {"max_new_tokens": 200, "stop_on_repeat": True, **keys})
+    assert (row["answer"], row["finish"], row["looped"]) == ((LOOP * 40)[:320], "stop", True)
+    assert row["completion_tokens"] < 200
 
 
 def make_lora(model, folder):

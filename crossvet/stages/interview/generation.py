@@ -163,8 +163,8 @@ class Generation:
                 counts = {"prompt_tokens": reply.prompt_tokens, "completion_tokens": reply.completion_tokens}
                 yield {**watcher.read_reply(reply), "reasoning": reply.reasoning, **counts}
         else:
-            for ids, text, finish in map(watcher.read_tokens, completion.sequences):
-                yield {"answer": text, "finish": finish, "token_ids": ids, "completion_tokens": len(ids)}
+            for ids, fields in map(watcher.read_tokens, completion.sequences):
+                yield {**fields, "token_ids": ids, "completion_tokens": len(ids)}
 
 
 def _inherited(row: PromptRow) -> dict[str, Any]:

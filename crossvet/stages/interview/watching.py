@@ -16,7 +16,7 @@ from crossvet.extensions import LANGUAGES
 from crossvet.languages.extraction import defines
 from crossvet.languages.language import Signature
 from crossvet.observer import Observer
-from crossvet.records.rows import Finish, PromptRow
+from crossvet.records.rows import PromptRow
 from crossvet.stages.interview.server_template import ServerTemplate
 from crossvet.stages.interview.work import WorkItem
 
@@ -114,19 +114,19 @@ class AnswerWatcher:
             self._observer.advance(progress - self._progress)
             self._progress = progress
 
-    def read_tokens(self, tokens: Sequence[int]) -> tuple[list[int], str, Finish]:
-        """The answer is made here from its tokens alone, whatever the engine did with the watcher."""
+    def read_tokens(self, tokens: Sequence[int]) -> tuple[list[int], dict[str, Any]]:
+        """The tokens kept, and the row's fields. They come from these alone, whatever the watcher heard."""
         tokenizer, has_stops = self._tokenizer, self._params.has_stops
         assert tokenizer, "an engine that gives tokens has a tokenizer"
         decoder, stops = IncrementalDecoder(tokenizer), self._matcher()
         ids: list[int] = []
         for token in tokens[: self._budget]:
             if token in tokenizer.end_ids:
-                return ids, decode_answer(tokenizer, ids), "eos"
+                return ids, {"answer": decode_answer(tokenizer, ids), "finish": "eos"}
             ids.append(token)
             if has_stops and stops.add(decoder.add(token), token):
-                return ids, stops.text[: stops.cut], "stop"
-        return ids, decode_answer(tokenizer, ids), "length"
+                return ids, _stopped(stops)
+        return ids, {"answer": decode_answer(tokenizer, ids), "finish": "length"}
 
     def read_reply(self, reply: Reply) -> dict[str, Any]:
         """The row's fields. They come from the reply's text alone, whatever the replies before it showed."""
@@ -134,17 +134,16 @@ class AnswerWatcher:
         first_mark = self._reasoning.first_mark(self.prefill + reply.text)
         if first_mark == "closes":
             fields["starts_in_reasoning"] = True
+        stops = self._matcher(first_mark == "closes")
+        if stops.add(reply.text):
+            fields |= _stopped(stops)
+        # The stream went on past any stop that might have been in reasoning, so the loop may come later.
         is_unfinished = reply.reached_limit or (self._params.stop_on_repeat and loop_cut(reply.text))
         if self._server_template and is_unfinished and not (first_mark or reply.reasoning):
             fields["may_be_reasoning"] = True
         elif self._server_template and reply.text.strip():
             self._server_template.learn(first_mark == "closes")
-        stops = self._matcher(first_mark == "closes")
-        return (
-            fields | {"answer": stops.text[: stops.cut], "finish": "stop"}
-            if stops.add(reply.text)
-            else fields
-        )
+        return fields
 
     def end(self, texts: Sequence[str]) -> None:
         """`texts` are the finished answers, one for each sample."""
@@ -181,6 +180,10 @@ class AnswerWatcher:
 
     def _title(self, sample: int) -> str:
         return f"{self.item.row.name}, {self.item.row.language}" + (f", sample {sample}" if sample else "")
+
+
+def _stopped(stops: StopMatcher) -> dict[str, Any]:
+    return {"answer": stops.text[: stops.cut], "finish": "stop", **({"looped": True} if stops.looped else {})}
 
 
 def _defines(row: PromptRow, code: str) -> bool:

@@ -172,6 +172,13 @@ match text := sys.stdin.read():
     assert odd["answer"] == " \N{REPLACEMENT CHARACTER} caf\N{LATIN SMALL LETTER E WITH ACUTE}"
 
 
+@pytest.mark.filterwarnings("ignore:.*approximated")
+def test_a_loop_ends_the_program(ask):
+    line = "It adds the weight to the queue.\n"
+    (row,) = ask(program(f"while True: print({line!r}, end='')"), "command", ["go"], {"stop_on_repeat": True})
+    assert (row["answer"], row["finish"], row["looped"]) == (line * 10, "stop", True)
+
+
 def test_a_stop_or_a_timeout_ends_the_program_and_its_children(ask):
     source = """
 text = sys.stdin.read()

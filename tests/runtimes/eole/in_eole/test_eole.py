@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from crossvet import InputError, Target, load_params
 from crossvet.decoding.ledger import Ledger
 from helpers import REAL_MODEL, prompt_rows, read, write
-from tiny_models import PROMPTS, assert_real_tokens, plain_transformers
+from tiny_models import PROMPTS, assert_a_loop_is_ended, assert_real_tokens, make_looping, plain_transformers
 
 
 def changed(model, file, **keys):
@@ -41,6 +41,10 @@ def test_a_padding_token_in_the_prompt_is_read_like_any_other(ask, llama):
     assert [row["token_ids"] for row in ask(str(model), "eole", prompts, {"max_new_tokens": 20})] == [
         plain_transformers(model, prompt, max_new_tokens=20)[0] for prompt in prompts
     ]
+
+
+def test_a_loop_is_ended(ask, llama, tmp_path):
+    assert_a_loop_is_ended(ask, make_looping(llama, tmp_path / "looping"), "eole")
 
 
 def test_answers_that_fill_the_context(ask, llama):

@@ -72,6 +72,7 @@ def test_probe_of_the_server_as_it_is(cli, url):
         **dict.fromkeys(
             ("repetition_penalty", "repeat_last_n", "stop", "stop_after_code", "mirostat"), "honoured"
         ),
+        "stop_on_repeat": "honoured",
         **dict.fromkeys(("presence_penalty", "frequency_penalty"), "differs"),
     }
     assert keys["num_beams"]["verdict"] == "refused"
