@@ -13,7 +13,7 @@ from crossvet.records.ndjson import read_rows
 from crossvet.records.rows import GradedRow
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests/support"))
 from helpers import REAL_MODEL, VLLM_ENVIRONMENT  # noqa: E402
 
 ENGINES = ("transformers", "ctranslate2", "vllm", "llamacpp")
@@ -32,21 +32,25 @@ WAYS: dict[str, tuple[str, dict[str, object] | None]] = {
 }
 
 
-def measure(name: str, prompts: Path, folder: Path) -> dict[str, float]:
-    engine, keys = WAYS[name]
+def run_way(
+    engine: str, keys: object, files: list[Path | str], variables: dict[str, str]
+) -> dict[str, float]:
     python = ROOT / ".venv-vllm/bin/python" if engine == "vllm" else sys.executable
-    files = [prompts, folder / "model.gguf", folder / f"{name}.ndjson"]
     result = subprocess.run(
         [python, Path(__file__).with_name("interview_ways.py"), engine, json.dumps(keys), *files],
-        env=os.environ | (VLLM_ENVIRONMENT if engine == "vllm" else {}),
+        env=os.environ | variables,
         capture_output=True,
         text=True,
     )
     if result.returncode:
         sys.exit(result.stderr)
-    figures: dict[str, float] = json.loads(
-        next(line for line in result.stdout.splitlines() if '"mib"' in line)
-    )
+    return json.loads(next(line for line in result.stdout.splitlines() if '"mib"' in line))
+
+
+def measure(name: str, prompts: Path, folder: Path) -> dict[str, float]:
+    engine, keys = WAYS[name]
+    files = [prompts, folder / "model.gguf", folder / f"{name}.ndjson"]
+    figures = run_way(engine, keys, files, VLLM_ENVIRONMENT if engine == "vllm" else {})
     print(f"{name}: {figures['seconds']:.1f} s, {figures['mib']:.0f} MiB", file=sys.stderr)
     return figures
 

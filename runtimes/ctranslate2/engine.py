@@ -10,7 +10,7 @@ from typing import Any
 
 import ctranslate2
 
-from crossvet.decoding.beams import NextTokens, shared_length
+from crossvet.decoding.beams import NextTokens
 from crossvet.decoding.ledger import Ledger, Support, approximated
 from crossvet.decoding.params import derive_seed
 from crossvet.engine.batching import DEFAULT_BATCH_SIZE, batched, in_batches, scored_in_batches
@@ -24,6 +24,8 @@ from crossvet.plugin import Completion, Continuation, HubEngine, Loaded, Predict
 from .beams import GeneratorSteps, TranslatorSteps
 from .conversion import converted, size_as
 from .gpu import device_finding, gpu_claims
+from .heap import freed_memory_kept
+from .openings import shared_opening
 from .prediction import generator_predictions, translator_predictions
 from .replicas import even_batches, replicas_for, thread_options
 
@@ -44,6 +46,7 @@ class CTranslate2Engine(HubEngine):
             raise InputError(f"{finding.found}. {finding.fix}")
         super().__init__(target)
         self._has_encoder = self.files.is_encoder_decoder
+        self._config = self.files.settings("config.json")
         self._generator: Any = None
         self._steps: NextTokens | None = None
         self._replicas = 0
@@ -52,7 +55,9 @@ class CTranslate2Engine(HubEngine):
         target = self.target
         compute_type = precision_name(target.quant, DTYPES.get(target.dtype))
         compute_type = compute_type or ("float32" if self._device == "cpu" else "default")
-        self._weights = converted(self.files, compute_type == "float32", target.trust_remote_code) / "model.bin"
+        self._weights = (
+            converted(self.files, compute_type == "float32", target.trust_remote_code) / "model.bin"
+        )
         self._compute_type = compute_type
         self._use_replicas(1)
         if self._device == "cpu" and self._generator.compute_type.startswith("int8") and _int8_overflows():
@@ -60,7 +65,7 @@ class CTranslate2Engine(HubEngine):
                 "This CPU has no VNNI, so CTranslate2's int8 sums can overflow, which costs accuracy. "
                 "CT2_USE_MKL=1 avoids that."
             )
-        packed = self.files.settings("config.json").get("quantization_config") or {}
+        packed = self._config.get("quantization_config") or {}
         return Loaded(
             device="cpu" if self._device == "cpu" else f"cuda:{self._device_index}",
             dtype=precision_name(packed.get("quant_method"), self._generator.compute_type),
@@ -93,7 +98,7 @@ class CTranslate2Engine(HubEngine):
         size = max((self.target.batch_size or DEFAULT_BATCH_SIZE) // params.num_beams, 1)
         is_divisible = self._device == "cpu" and not (params.samples or params.beams or self._has_encoder)
         is_chosen = not self.target.info.keys().isdisjoint(("inter_threads", "intra_threads"))
-        self._use_replicas(replicas_for(min(size, len(requests))) if is_divisible and not is_chosen else 1)
+        self._use_replicas(replicas_for(requests, size) if is_divisible and not is_chosen else 1)
         if params.beams and "beam_size" not in ledger.arguments and (steps := self._steps):
             return in_batches(
                 requests, size, lambda batch: search_beams(batch, params, self.vocabulary, steps)
@@ -121,7 +126,9 @@ class CTranslate2Engine(HubEngine):
 
         if params.beams:
             return in_batches(requests, size, lambda batch: self._search(batch, arguments), group)
-        return in_batches(requests, size, lambda some: self._decode(some, size, arguments), group, refills=True)
+        return in_batches(
+            requests, size, lambda some: self._decode(some, size, arguments), group, refills=True
+        )
 
     def score(self, requests: Sequence[Request]) -> Iterator[Completion]:
         self._use_replicas(1)
@@ -184,9 +191,10 @@ class CTranslate2Engine(HubEngine):
         ctranslate2.set_random_seed(derive_seed(*(request.seed for request in batch)))
         prompts = [self.tokenizer.pieces(request.token_ids) for request in batch]
         if not self._has_encoder:
-            # The penalties do not count a static prompt. One that is cached stays until the model is unloaded.
+            # The penalties do not count a static prompt. A cached one stays until the model is unloaded.
             is_plain = "callback" in arguments and not arguments["include_prompt_in_result"]
-            shared = _shared_opening(batch) if is_plain else 0
+            is_shared = is_plain and self._device == "cpu"
+            shared = shared_opening([each.token_ids for each in batch], self._config) if is_shared else 0
             return self._generator.generate_batch(
                 [prompt[shared:] for prompt in prompts],
                 static_prompt=prompts[0][:shared] or None,
@@ -224,16 +232,17 @@ class CTranslate2Engine(HubEngine):
             self._call(batch, arguments | {"callback": on_step})
 
         executor = ThreadPoolExecutor(replicas)
-        try:
-            for batch in batches:
-                executor.submit(run, batch).add_done_callback(events.put)
-            for _ in batches:
-                while isinstance(event := events.get(), Completion):
-                    yield event
-                event.result()
-        finally:
-            abandoned.set()
-            executor.shutdown(cancel_futures=True)
+        with freed_memory_kept():
+            try:
+                for batch in batches:
+                    executor.submit(run, batch).add_done_callback(events.put)
+                for _ in batches:
+                    while isinstance(event := events.get(), Completion):
+                        yield event
+                    event.result()
+            finally:
+                abandoned.set()
+                executor.shutdown(cancel_futures=True)
 
     def _search(self, batch: list[Request], arguments: dict[str, Any]) -> Iterator[Completion]:
         started = time.monotonic()
@@ -257,14 +266,6 @@ class CTranslate2Engine(HubEngine):
 
 def _start_recurs(prompt: tuple[int, ...], size: int) -> bool:
     return any(prompt[start : start + size] == prompt[:size] for start in range(1, len(prompt)))
-
-
-def _shared_opening(batch: list[Request]) -> int:
-    """Each prompt keeps two tokens of its own, since one with a single token makes the others echo theirs."""
-    prompts = [request.token_ids for request in batch]
-    if len(prompts) == 1:
-        return 0
-    return max(min(shared_length(min(prompts), max(prompts)), min(map(len, prompts)) - 2), 0)
 
 
 def _int8_overflows() -> bool:

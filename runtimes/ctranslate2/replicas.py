@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import psutil
@@ -11,11 +11,14 @@ from crossvet.engine.machine import usable_cores
 from crossvet.plugin import Request
 
 _SMALLEST_BATCH = 8  # each replica reads all the weights at every step, which fewer prompts do not repay
+_FEWEST_TOKENS = 1024  # that the answers may take, to repay loading the model again
 
 
-def replicas_for(in_flight: int) -> int:
+def replicas_for(requests: Sequence[Request], in_flight: int) -> int:
     """As many as leave no core idle. Threads that share a batch spend much of each step waiting."""
-    most = max(in_flight // _SMALLEST_BATCH, 1)
+    if sum(request.max_new_tokens for request in requests) < _FEWEST_TOKENS:
+        return 1
+    most = max(min(in_flight, len(requests)) // _SMALLEST_BATCH, 1)
     return max(count for count in range(1, most + 1) if _cores() % count == 0)
 
 

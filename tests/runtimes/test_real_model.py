@@ -115,7 +115,7 @@ def test_probe_catches_a_penalty_that_skips_the_prompt(monkeypatch):
     monkeypatch.setattr(
         CTranslate2Engine,
         "_decode",
-        lambda self, batch, sent: decode(self, batch, sent | {"include_prompt_in_result": False}),
+        lambda self, batch, size, sent: decode(self, batch, size, sent | {"include_prompt_in_result": False}),
     )
     assert verdicts() == {
         "repetition_penalty": "differs",

@@ -76,8 +76,25 @@ CONFIGS = {
 TODAYS = ["qwen3", "qwen3_moe", "qwen3_5", "gemma3", "gpt_oss", "mistral3"]
 
 
-def make_family(name, folder, tokenizer_from):
-    config = transformers.AutoConfig.for_model(name, **CONFIGS[name])
+def plain_config(name):
+    """For any family with ordinary attention, and no window."""
+    shape = _SHAPE | {"hidden_size": 64, "intermediate_size": 64, "head_dim": 32, "sliding_window": None}
+    if name in ("gpt2", "gpt_bigcode", "gpt_neox"):
+        del shape["num_key_value_heads"], shape["head_dim"]
+    own = {
+        "gpt2": {"scale_attn_by_inverse_layer_idx": True},
+        "granite": {"attention_multiplier": 0.3, "logits_scaling": 2.0},
+        "mixtral": {"num_local_experts": 4},
+        "qwen2": {"vocab_size": 161},  # its tokenizer adds a token
+        "qwen2_moe": _EXPERTS | {"shared_expert_intermediate_size": 64},
+        "qwen3_moe": _EXPERTS,
+        "smollm3": {"no_rope_layer_interval": 2},
+    }
+    return shape | own.get(name, {})
+
+
+def make_family(name, folder, tokenizer_from, settings=None):
+    config = transformers.AutoConfig.for_model(name, **settings or CONFIGS[name])
     torch.manual_seed(0)
     model = _kind(name).from_config(config)
     # Like a trained model, it ends its answers now and then.
@@ -129,7 +146,7 @@ def _reference(name, folder):
 
 
 def _kind(name):
-    is_multimodal = "vision_config" in CONFIGS[name]
+    is_multimodal = "vision_config" in CONFIGS.get(name, {})
     return transformers.AutoModelForImageTextToText if is_multimodal else transformers.AutoModelForCausalLM
 
 

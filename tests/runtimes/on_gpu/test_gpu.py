@@ -114,6 +114,19 @@ def test_todays_models_give_the_tokens_of_a_slow_reference(ask, llama, tmp_path,
     assert [row["token_ids"] for row in rows] == slow_tokens(family, folder, PROMPTS, 8)
 
 
+@pytest.mark.parametrize("runtime", ["transformers", "ctranslate2"])
+def test_prompts_that_share_an_opening_take_turns_in_a_small_batch(ask, model, runtime):
+    from crossvet import load_params
+    from crossvet.conformance.model import TEXT
+    from crossvet.conformance.reference import Reference
+
+    prompts, keys = [TEXT[:length] for length in (40, 40, 55, 70, 90, 120, 200)], {"max_new_tokens": 80}
+    rows, reference = ask(target_for(runtime, model, batch_size=3), runtime, prompts, keys), Reference(model)
+    assert [row["token_ids"] for row in rows] == [
+        reference.greedy(each, load_params(keys)) for each in prompts
+    ]
+
+
 @pytest.mark.parametrize("quant", ["int8", "nf4"])
 def test_bitsandbytes_is_recorded(ask, model, quant):
     pytest.importorskip("bitsandbytes")

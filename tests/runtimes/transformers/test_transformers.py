@@ -41,20 +41,24 @@ def test_a_split_that_cannot_be_is_refused(ask, llama, split, message):
         ask(Target(str(llama), gpusplit=split), "hf", PROMPTS, {})
 
 
-def test_a_full_device_shrinks_the_batch_and_changes_no_answer(ask, llama, monkeypatch):
+@pytest.mark.parametrize("attention", ["sdpa", "eager"], ids=["kept full", "by generate"])
+def test_a_full_device_shrinks_the_batch_and_changes_no_answer(ask, llama, monkeypatch, attention):
+    target = Target(str(llama), info={"attn_implementation": attention})
     params = {"temperature": 1, "max_new_tokens": 20, "stop": "zz"}
-    expected = [row["answer"] for row in ask(llama, "hf", PROMPTS, params)]
-    forward = transformers.LlamaModel.forward
+    expected = [row["answer"] for row in ask(target, "hf", PROMPTS, params)]
+    forward, overflows = transformers.LlamaModel.forward, []
 
-    def cramped(self, *arguments, attention_mask=None, **named):
+    def cramped(self, *, input_ids, position_ids, **named):
         # There is room to start a whole batch and not to finish it.
-        if attention_mask is not None and attention_mask.numel() > room:
+        if 2 < input_ids.numel() <= len(PROMPTS) and position_ids.max() > longest + 3:
+            overflows.append(input_ids.numel())
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
-        return forward(self, *arguments, attention_mask=attention_mask, **named)
+        return forward(self, input_ids=input_ids, position_ids=position_ids, **named)
 
     monkeypatch.setattr(transformers.LlamaModel, "forward", cramped)
-    room = len(PROMPTS) * (len(load(llama)[1].encode(PROMPTS[2])) + 3)
-    assert [row["answer"] for row in ask(llama, "hf", PROMPTS, params)] == expected
+    longest = len(load(llama)[1].encode(PROMPTS[2]))
+    assert [row["answer"] for row in ask(target, "hf", PROMPTS, params)] == expected
+    assert overflows
 
 
 @pytest.mark.parametrize(
