@@ -34,13 +34,13 @@ from crossvet.questions.grade import Grade
 from crossvet.questions.question import Grader, Question, Trial
 from crossvet.records.rows import AnswerRow, Failure, Message, prefill_of
 from crossvet.sandbox.program import Program, interpreter_files, library_folders
-from crossvet.suites.suite import EndlessQuestions, Suite, SuiteLoader, SuiteSource
+from crossvet.suites.suite import Suite, SuiteLoader, SuiteSource
 
 __all__ = [
-    "AnswerRow", "CodeFailed", "Completion", "Continuation", "EndlessQuestions", "Engine", "Failure",
-    "Finding", "Function", "FunctionQuestion", "Grade", "Grader", "HubEngine", "InputError", "Language",
-    "Ledger", "Loaded", "Message", "Params", "Prediction", "Program", "Prose", "Question", "Reply", "Request",
-    "Runtime", "SandboxedFunction", "Signature", "Statement", "Suite", "SuiteLoader", "SuiteSource",
-    "Support", "Syntax", "Target", "Trial", "VersionRange", "approximated", "core_claims", "digest",
-    "emulated", "interpreter_files", "library_folders", "native", "prefill_of", "read_lines", "unsupported",
+    "AnswerRow", "CodeFailed", "Completion", "Continuation", "Engine", "Failure", "Finding", "Function",
+    "FunctionQuestion", "Grade", "Grader", "HubEngine", "InputError", "Language", "Ledger", "Loaded",
+    "Message", "Params", "Prediction", "Program", "Prose", "Question", "Reply", "Request", "Runtime",
+    "SandboxedFunction", "Signature", "Statement", "Suite", "SuiteLoader", "SuiteSource", "Support", "Syntax",
+    "Target", "Trial", "VersionRange", "approximated", "core_claims", "digest", "emulated",
+    "interpreter_files", "library_folders", "native", "prefill_of", "read_lines", "unsupported",
 ]  # fmt: skip
