@@ -43,6 +43,8 @@ QuestionKey = tuple[str | None, str, str]
 
 DEFAULT_LANGUAGES = ("python", "javascript")
 """Those that a question is asked in, unless it or the user names others."""
+LEVEL_FIELD, FAMILY_FIELD = "Level", "Family"
+"""The fields of a question by which reports break a score down."""
 TEXT = "text"
 """The language of a row whose answer is not code, as in multiple choice."""
 

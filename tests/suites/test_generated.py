@@ -166,7 +166,7 @@ def test_a_name_is_enough_to_grade_any_question():
     question = question_named("machine-level12-seed9-5000")
     row = {"name": question.name, "language": "python", "answer": question.solutions["python"]}
     [graded] = read(crossvet.evaluate(write(Path("a.ndjson"), [row]), interview="generated"))
-    assert graded["status"] == "PASS"
+    assert (graded["status"], graded["Level"], graded["Family"]) == ("PASS", "12", "machine")
 
 
 def test_generate_replaces_only_its_own_files(cli):

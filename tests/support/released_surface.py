@@ -131,6 +131,7 @@ def json_keys():
             f"fidelity --model {make_model(Path('tiny'))} --input text.ndjson",
             "audit text.ndjson --model tiny",
             "params greedy --runtime transformers",
+            "generate --limit 1",
             "check suite.yaml",
             "doctor",
         ):

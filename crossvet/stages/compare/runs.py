@@ -10,7 +10,7 @@ from crossvet.files import digest
 from crossvet.records.naming import fields_in_name
 from crossvet.records.ndjson import read_rows
 from crossvet.records.repeats import Repeats
-from crossvet.records.rows import GradedRow, QuestionKey, Row
+from crossvet.records.rows import FAMILY_FIELD, LEVEL_FIELD, GradedRow, QuestionKey, Row
 from crossvet.records.scores import ChoiceScores, Score
 from crossvet.stages.compare.breakdown import Breakdown
 from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
@@ -125,7 +125,7 @@ def read_run(source: Source) -> RunSummary:
     params_names: dict[str | None, None] = {}
     tokens: list[int | None] = []
     spans: list[tuple[float | None, float | None]] = []
-    repeats, levels, families = Repeats(), Breakdown("Level"), Breakdown("Family")
+    repeats, levels, families = Repeats(), Breakdown(LEVEL_FIELD), Breakdown(FAMILY_FIELD)
     texts: Counter[QuestionKey] = Counter()
     options: Mapping[str, Any] = {}
     errors = graded_together = 0

@@ -14,7 +14,7 @@ from crossvet.engine.machine import usable_cores
 from crossvet.languages.readiness import choose_tier
 from crossvet.observer import Observer
 from crossvet.questions.question import Grader, Question
-from crossvet.records.rows import GRADE_FIELDS, AnswerRow, GradedRow, SuiteReference
+from crossvet.records.rows import FAMILY_FIELD, GRADE_FIELDS, LEVEL_FIELD, AnswerRow, GradedRow, SuiteReference
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import Tier
 from crossvet.stages.evaluate.grader_identity import interpreter_of
@@ -83,6 +83,9 @@ def _graded_row(grader: Grader, rules: Rules, sandbox: str, observer: Observer, 
     if question.runs_code and (interpreter := interpreter_of(row.language)):
         grading["interpreter"] = interpreter
     given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
+    # A row from elsewhere may hold only a name and an answer, and reports read nothing but rows.
+    fields = getattr(question, "fields", {})
+    given |= {key: fields[key] for key in (LEVEL_FIELD, FAMILY_FIELD) if key in fields and key not in given}
     return GradedRow.model_validate({**given, **grade.row_fields, "grading": grading})
 
 
