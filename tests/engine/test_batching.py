@@ -29,7 +29,7 @@ def test_a_batch_grows_back_once_the_long_prompts_are_done():
 
 def test_a_run_that_refills_gets_every_prompt_except_while_the_batch_is_halved():
     tried = batch_sizes([1] * 100, lambda _, turn: turn > 1, refills=True)
-    assert [size for size, _ in tried] == [100, 16, 84]
+    assert [size for size, _ in tried] == [100, 16, 8, 16, 76]
 
 
 def test_a_device_that_stays_small_is_seldom_tried_again():

@@ -53,7 +53,9 @@ def test_a_hybrid_model_reads_no_more_tokens_than_a_plain_one(ask, llama, tmp_pa
     for family in ("qwen3", "qwen3_5", "lfm2"):
         read.clear()
         # Each answer runs to the end of the context, so both models write as many tokens.
-        target = Target(str(make_family(family, tmp_path / family, llama)), tokenizer=str(llama), context=64)
+        model = str(make_family(family, tmp_path / family, llama))
+        # With eager attention the plain model goes through `generate` too.
+        target = Target(model, tokenizer=str(llama), context=64, info={"attn_implementation": "eager"})
         rows = ask(target, "transformers", prompts, {"max_new_tokens": 64, "min_new_tokens": 64})
         assert len({row["completion_tokens"] for row in rows}) > 12
         counts[family] = sum(read)

@@ -41,9 +41,8 @@ def test_replicas_give_the_tokens_of_one_prompt_at_a_time(ask, llama, calls, key
     assert {replicas for replicas, _, _ in calls} == {2}
     assert max(size for _, size, _ in calls) <= 8
     assert any(opening for _, _, opening in calls) == ("repetition_penalty" not in keys)
-    assert tokens(rows) == tokens(
-        ask(Target(str(llama), batch_size=1), "ctranslate2", PROMPTS, PARAMS | keys)
-    )
+    alone = Target(str(llama), batch_size=1, info={"intra_threads": 1})
+    assert tokens(rows) == tokens(ask(alone, "ctranslate2", PROMPTS, PARAMS | keys))
 
 
 @pytest.mark.parametrize(
