@@ -65,6 +65,7 @@ class CellResult:
     def to_json(self) -> dict[str, object]:
         return {
             **self.cell.to_json(),
+            **({"answers": self.interviewed.answers} if self.interviewed else {}),
             "interview": str(self.interviewed.path) if self.interviewed else None,
             "eval": str(self.evaluated.path) if self.evaluated else None,
             "error": str(self.error) if self.error else None,

@@ -21,7 +21,7 @@ from crossvet.stages.interview.job import Job
 
 _USUAL_QUESTIONS, _USUAL_NEW_TOKENS = 10, 256
 _KEPT_KEYS = (
-    *("max_new_tokens", "min_new_tokens", "stop", "stop_seqs", "stop_after_code"),
+    *("max_new_tokens", "min_new_tokens", "stop", "stop_seqs", "stop_after_code", "stop_on_repeat"),
     *("chat_template_kwargs", "reasoning_marks", "seed"),
 )
 

@@ -112,7 +112,9 @@ def run(
         ):
             if loaded.keys.until_decided:
                 models = stack.enter_context(closing(HeldModels(backend, cells, observer)))
-                deciding = Deciding(cells, loaded.keys, Rounds(models, saving, stream, grade, observer))
+                # Named by what stays when a run goes on with another batch size, address or margin.
+                own = digest([cell.coordinates for cell in cells])
+                deciding = Deciding(cells, loaded.keys, Rounds(models, saving, stream, grade, observer, own))
             outcomes = (deciding or Execution(cells, backend, saving, stream, grade, observer)).run()
 
     graded = {each.evaluated.path: each.cell for each in outcomes if each.evaluated}

@@ -60,7 +60,7 @@ class FunctionQuestion(Question):
             grade, may_be_cut = self._scored("", [CheckOutcome(None, 0, "no_function")], "NO_FUNCTION"), True
         else:
             grade, may_be_cut = self._scored("", [CheckOutcome(None, 0, "no_code")], "NO_CODE"), True
-        return replace(grade, cause="truncated") if may_be_cut and answer.finish == "length" else grade
+        return replace(grade, cause="truncated") if may_be_cut and answer.was_cut_off else grade
 
     def _grade(self, solution: Solution, language: Language, program: Program, grader: Grader) -> Grade:
         code, function = solution.code, solution.function
@@ -103,7 +103,7 @@ class FunctionQuestion(Question):
             written = text.removeprefix(beginning)
             text = with_beginning(beginning, written, language, self.signature.name, continues) or text
         text = up_to_comment(text, language) if stopcomment else text
-        return extract(text, language, self.signature, answer.finish == "length", continues=continues)
+        return extract(text, language, self.signature, answer.was_cut_off, continues=continues)
 
     def _checks(self) -> list[tuple[dict[str, Any], int]]:
         """Each check as a row shows it, and its weight."""

@@ -99,7 +99,7 @@ class Task(FunctionQuestion):
             return Solution(trimmed(given + answer.answer, given), self._asked_for)
 
         text, sent = without_reasoning(answer), self._prompt_it_continues(answer)
-        was_cut_off, name = answer.finish == "length", self.signature.name
+        was_cut_off, name = answer.was_cut_off, self.signature.name
         whole = with_beginning(sent or self.prompt, text, language, name, continues=bool(sent))
         if whole is None and sent:
             whole = sent + text

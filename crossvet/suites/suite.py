@@ -99,9 +99,9 @@ class Suite:
 
     def question(self, name: str) -> Question:
         if name not in self.questions:
-            raise InputError(
-                f"The suite {self.name} has no question '{name}'. {suggest(name, self.questions)}"
-            )
+            like = f"Its names are like {next(iter(self.questions))}."
+            advice = like if self.is_endless else suggest(name, self.questions)
+            raise InputError(f"The suite {self.name} has no question '{name}'. {advice}")
         return self.questions[name]
 
 

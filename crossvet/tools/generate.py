@@ -1,8 +1,10 @@
 """Writes generated questions as an ordinary YAML suite, to read, freeze or share."""
 
 import json
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,20 @@ from crossvet.suites.finding import check_options, load_suite
 from crossvet.suites.generated.question import VERSION, question_named
 
 _SUITE = "generated"
-_HEADING = "# Written by `crossvet generate`"
-_KIND = FileKind("generated questions", lambda lines: next(iter(lines)).startswith(_HEADING))
+_SEAL = "# crossvet generate replaces this file only if it is unedited. Its checksum is "
+
+
+def _is_unedited(lines: Iterable[str]) -> bool:
+    *body, last = lines
+    return last.strip() == _SEAL + str(reduce(_checksum, body, 0))
+
+
+def _checksum(so_far: int, text: str) -> int:
+    """Spacing is left out, as a file's kind is told without its blank lines."""
+    return zlib.crc32("".join(text.split()).encode(), so_far)
+
+
+_KIND = FileKind("unedited generated questions", _is_unedited)
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,7 @@ def generate(
 ) -> GeneratedSuite:
     """Write the first `limit` questions of the suite `generated`, whose options are `suite_set`.
 
-    With `fresh`, it may replace a file that it did not write.
+    With `fresh`, it may replace a file that it did not write, or that was edited since.
     """
     suite, observer = load_suite(_SUITE, suite_set).limited_to(limit), observer or Observer()
     check_options([_SUITE], suite_set or {})
@@ -52,12 +66,17 @@ def generate(
     options = f" and the options {json.dumps(suite.options)}" if suite.options else ""
     values = characters = 0
     with replacing(path, None if fresh else _KIND) as file, progress(observer, "generating", count):
-        file.write(f"{_HEADING}, with version {VERSION} of the generator{options}.\n")
+        file.write(
+            text := f"# Written by `crossvet generate`, with version {VERSION} of the generator{options}.\n"
+        )
+        checksum = _checksum(0, text)
         for name in suite.questions:
             entry = {name: question_named(name).entry}
-            characters += file.write("\n" + "".join(_lines(entry)))
+            characters += file.write(text := "\n" + "".join(_lines(entry)))
+            checksum = _checksum(checksum, text)
             values += _values_in(entry)
             observer.advance(1)
+        file.write(f"\n{_SEAL}{checksum}\n")
     if (excess := max(values / limits.YAML_VALUES, characters / limits.LINE)) > 1:
         observer.warn(
             f"{path} is too large for crossvet to read as one suite, which holds about "

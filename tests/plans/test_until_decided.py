@@ -12,7 +12,7 @@ import yaml
 import crossvet
 from crossvet.errors import CrossvetError
 from crossvet.plans.model_process import ModelProcess
-from crossvet.plans.sequential.pilot import telling_levels
+from crossvet.plans.sequential.pilot import at_telling_levels, telling_levels
 from crossvet.suites.finding import load_suite
 from fake_endpoint import chat, endpoint
 from helpers import read
@@ -60,6 +60,7 @@ def test_each_candidate_is_asked_until_it_has_its_verdict(cli):
     )
     assert "Warning" not in first.stderr
 
+    assert [cell["answers"] for cell in result["cells"]] == [run["answers"] for run in result["runs"]]
     names = [row["name"] for row in read(Path(result["cells"][0]["eval"]))]
     assert len(set(names)) == len(names) == twin["questions"]
     assert max(int(name[1:]) for name in names[:32]) > 200
@@ -69,14 +70,17 @@ def test_each_candidate_is_asked_until_it_has_its_verdict(cli):
     assert [run.missing for run in crossvet.compare("results").runs] == [0] * 4
 
 
-@pytest.mark.parametrize(("count", "flags"), [(400, ["--max-questions", 40]), (40, [])])
-def test_it_gives_up_where_the_questions_end(cli, count, flags):
+@pytest.mark.parametrize(
+    ("count", "flags", "reason"), [(400, ["--max-questions", 40], "its limit"), (40, [], "ran out")]
+)
+def test_it_gives_up_where_the_questions_end(cli, count, flags, reason):
     numbered_suite(count)
     with endpoint(by_number) as (url, requests):
         shown = cli("run", plan_file(until_decided(url, "base", "shaky")), *flags).stdout
     assert len(requests) == 80
     assert re.search(
-        r"still unclear whether shaky is within 5 points of base: on 40 .* would settle it.\n$", shown
+        rf"still unclear whether shaky is within 5 points of base: on 40 .* {reason}.* would settle it.\n$",
+        shown,
     )
 
 
@@ -100,6 +104,8 @@ def test_errors_count_for_neither_side_and_a_dead_candidate_stops_no_other():
     [pair] = ran.comparison.pairs
     assert (pair.verdict, pair.delta, pair.b.label) == ("equivalent", 0, "twin")
     assert pair.questions == pair.a.runs[0].answers - pair.b.runs[0].errors
+    assert not pair.identical
+    assert f"errors kept out {pair.b.runs[0].errors} more questions" in ran.comparison.conclusions[0]
     assert [outcome.cell.spec.target.model for outcome in ran.failed] == ["weak"]
     assert sum(request.body["model"] == "weak" for request in requests) <= 32
 
@@ -142,6 +148,7 @@ def test_a_killed_run_goes_on_to_the_same_verdict(cli):
     assert resumed["pairs"][0]["verdict"] == "equivalent"
 
 
+@pytest.mark.slow
 def test_models_take_turns_where_memory_is_short(cli, monkeypatch):
     numbered_suite(60)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=0))
@@ -203,6 +210,35 @@ def test_what_cannot_be_decided_is_refused(cli, flags, message):
     assert message in cli("run", *flags, status=2).stderr
 
 
+def test_seeds_are_not_taken_for_candidates():
+    with pytest.raises(crossvet.InputError, match="each seed for a candidate"):
+        crossvet.run(
+            until_decided("http://127.0.0.1:9", "a", "b", suite="junior", seeds=[1, 2], params="precise")
+        )
+
+
+@pytest.mark.slow
+def test_a_run_leaves_one_file_for_a_cell_and_fresh_leaves_no_old_round():
+    numbered_suite(200)
+    with endpoint(by_number) as (url, _):
+        asked = [crossvet.run(until_decided(url, "base", "twin", margin=margin)) for margin in (20, 8)]
+        assert [ran.comparison.pairs[0].questions for ran in asked] == [32, 56]
+        assert len(list(Path("results").glob("eval_*"))) == 2
+        crossvet.run(until_decided(url, "base", "twin", margin=20), fresh=True)
+    assert [each.name for each in Path("results/rounds").glob("*/*")] == ["questions-1-32"]
+
+
+def test_a_pilot_keeps_the_levels_below_one_that_the_model_cannot_take():
+    def score(_, level):
+        if level > 3:
+            raise CrossvetError("The prompt is too long.")
+        return 0.5
+
+    with pytest.warns(UserWarning, match="level 4 failed. The prompt is too long"):
+        suite = at_telling_levels(load_suite("generated"), score, crossvet.Observer())
+    assert suite.options == {"levels": [1, 2, 3]}
+
+
 @pytest.mark.parametrize(
     ("shares", "levels"),
     [({1: 1, 2: 0.8, 3: 0.3, 4: 0.05}, [2, 3]), ({1: 1, 2: 1, 3: 0}, [2, 3]), ({1: 0}, [1])],
@@ -211,6 +247,7 @@ def test_the_levels_that_tell_are_those_with_mixed_results(shares, levels):
     assert telling_levels(shares) == levels
 
 
+@pytest.mark.slow
 def test_a_pilot_chooses_the_levels_and_its_questions_do_not_count(cli):
     def respond(request):
         question = known[request.body["messages"][-1]["content"].removeprefix("Write the python function ")]
@@ -235,7 +272,7 @@ def test_a_pilot_chooses_the_levels_and_its_questions_do_not_count(cli):
         given = cli("run", plan, "--suite-set", "levels=[1]")
     assert [list(run["by_level"]) for run in result["runs"]] == [["2"], ["2"]]
     assert (result["pairs"][0]["verdict"], result["pairs"][0]["questions"]) == ("worse", 32)
-    piloted = {row["name"] for file in Path("results/rounds").glob("pilot*/eval*") for row in read(file)}
+    piloted = {row["name"] for file in Path("results/rounds").glob("*/pilot*/eval*") for row in read(file)}
     assert len(piloted) == 63
     assert piloted.isdisjoint(row["name"] for row in read(Path(result["cells"][0]["eval"])))
     assert "Pilot" not in given.stderr

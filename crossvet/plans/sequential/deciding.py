@@ -15,12 +15,11 @@ from crossvet.plans.sequential.rounds import Rounds
 from crossvet.stages.compare.compare import Comparison, compare_in_sequence, labelled_runs
 from crossvet.stages.compare.conclusion import change_of
 from crossvet.stages.compare.pairs import question_shares
-from crossvet.stages.compare.sequential import USUAL_MARGIN, SequentialTest
+from crossvet.stages.compare.sequential import MAX_QUESTIONS, USUAL_MARGIN, SequentialTest
 from crossvet.stages.compare.sources import Source
 from crossvet.stages.compare.statistics import Array
 from crossvet.suites.suite import Suite
 
-MAX_QUESTIONS = 5000
 _FIRST_ROUND, _SMALLEST_ROUND = 32, 24
 
 
@@ -42,8 +41,10 @@ class Deciding:
         self._test = SequentialTest((plan.margin or USUAL_MARGIN) / 100, len(cells) - len(self._contests))
         self._results: dict[Cell, list[CellResult]] = {cell: [] for cell in cells}
         self._labels: dict[Cell, str] = {}
+        self._endings: dict[Cell, str] = {}  # why a candidate that has no verdict was asked no more
 
     def run(self) -> list[CellResult]:
+        self._rounds.start()
         for number, contest in enumerate(self._contests):
             later = [
                 cell for each in self._contests[number + 1 :] for cell in (each.baseline, *each.candidates)
@@ -60,7 +61,8 @@ class Deciding:
     def comparison(self, outcomes: Sequence[CellResult]) -> Comparison:
         paths = {each.cell: each.evaluated.path for each in outcomes if each.evaluated}
         groups = [[paths.get(cell) for cell in (each.baseline, *each.candidates)] for each in self._contests]
-        return compare_in_sequence(groups, self._test, self._observer)
+        endings = {path: self._endings.get(cell, "one of the two failed") for cell, path in paths.items()}
+        return replace(compare_in_sequence(groups, self._test, self._observer), endings=endings)
 
     def _decide(self, contest: Contest, later: Sequence[Cell]) -> None:
         """`later` are the cells whose models will be needed afterwards."""
@@ -91,6 +93,7 @@ class Deciding:
                     self._tell(contest.baseline, cell, differences)
                     if self._test.verdict(differences) == "unclear":
                         undecided[cell] = differences
+        self._endings |= dict.fromkeys(undecided, questions.ending)
 
     def _questions(self, contest: Contest) -> Endless | Shuffled:
         baseline, plan = contest.baseline, self._plan
@@ -120,7 +123,12 @@ class Deciding:
         if state == "unclear":
             state = f"about {test.questions_needed(differences) - len(differences):,} more needed"
         change = change_of(float(differences.mean()), *test.interval(differences))
+        suite = (
+            f"{cell.prompt_set.suite.name} "
+            if self._contests[1:] and cell.prompt_set and cell.prompt_set.suite
+            else ""
+        )
         self._observer.note(
-            f"{counted(len(differences), 'question')}: {self._labels[cell]} against "
+            f"{counted(len(differences), f'{suite}question')}: {self._labels[cell]} against "
             f"{self._labels[baseline]}, {change}; {state}."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from crossvet.errors import CrossvetError
 from crossvet.observer import Observer
 from crossvet.suites.finding import load_suite
 from crossvet.suites.suite import Suite
@@ -23,7 +24,14 @@ def at_telling_levels(suite: Suite, score: Callable[[Suite, int], float], observ
     shares: dict[int, float] = {}
     for level in _LEVELS:
         changes = {"levels": [level], "seed": suite.options.get("seed", 0) + _SEEDS_AWAY}
-        shares[level] = score(load_suite(suite.source, {**suite.options, **changes}), level)
+        try:
+            shares[level] = score(load_suite(suite.source, {**suite.options, **changes}), level)
+        except CrossvetError as error:
+            if not shares:
+                raise
+            # Statements grow with the level, until they no longer fit the model's context.
+            observer.warn(f"The pilot goes no higher, since level {level} failed. {error}")
+            break
         observer.note(f"Pilot: the baseline solves {shares[level]:.0%} at level {level}.")
         if shares[level] < _RARELY:
             break

@@ -13,6 +13,8 @@ from crossvet.stages.compare.statistics import question_of
 from crossvet.stages.interview.prompts import Prompts
 from crossvet.suites.suite import Suite
 
+_AT_THE_LIMIT = "the run reached its limit on questions"
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -31,6 +33,14 @@ def contests_of(cells: Sequence[Cell]) -> list[Contest]:
             f"--until-decided compares cells on the same questions, and {lone.name} has no other beside it. "
             "Give a second model, runtime or precision, such as --quant fp32,int8."
         )
+    if any(
+        1 < len({str(cell.coordinates.get("seed")) for cell in group}) < len(group)
+        for group in groups.values()
+    ):
+        raise InputError(
+            "--until-decided would take each seed for a candidate of its own. "
+            "Give one seed, and --iterations for more samples of each question."
+        )
     return [Contest(baseline, candidates) for baseline, *candidates in groups.values()]
 
 
@@ -39,6 +49,7 @@ class Endless:
 
     def __init__(self, suite: Suite, limit: int) -> None:
         self._suite, self.count = suite, limit
+        self.ending = _AT_THE_LIMIT
 
     def asked_of(self, cell: Cell, places: range, folder: Path) -> Cell:
         assert cell.prompt_set, "these prompts were made from a suite"
@@ -53,6 +64,12 @@ class Shuffled:
         self._rows = {prompts: _by_question(prompts) for prompts in {cell.job.prompts for cell in cells}}
         self._order = sorted(self._rows[cells[0].job.prompts], key=digest)[:limit]
         self.count = len(self._order)
+        has_more = self.count < len(self._rows[cells[0].job.prompts])
+        self.ending = (
+            _AT_THE_LIMIT
+            if has_more
+            else "the questions ran out, which those of the suite generated never do"
+        )
 
     def asked_of(self, cell: Cell, places: range, folder: Path) -> Cell:
         whole = cell.job.prompts

@@ -1,11 +1,12 @@
 """Asks and grades one round, and joins a cell's rounds into its two files."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crossvet.errors import CrossvetError
-from crossvet.files import digest
+from crossvet.files import digest, writing
 from crossvet.observer import Observer, Renoted
 from crossvet.plans.cells import Cell
 from crossvet.plans.execution import CellResult, Execution
@@ -28,9 +29,17 @@ class Rounds:
     stream: bool
     grade: Callable[[Interviewed, Observer], Evaluated]
     observer: Observer
+    name: str
+    """Of the folder that holds this plan's rounds."""
 
-    def folder(self, name: str) -> Path:
-        return Path(self.saving.folder or "", "rounds", name)
+    def folder(self, name: str = "") -> Path:
+        return Path(self.saving.folder or "", "rounds", self.name, name)
+
+    def start(self) -> None:
+        """--fresh drops every round at once, or a run that was interrupted would go on into old ones."""
+        if self.saving.fresh and self.folder().exists():
+            with writing(self.folder()):
+                shutil.rmtree(self.folder())
 
     def ask(self, cells: Sequence[Cell], folder: Path) -> list[CellResult]:
         saving, quiet = replace(self.saving, folder=folder), Renoted(self.observer, lambda _: None)
@@ -41,15 +50,15 @@ class Rounds:
         return list(map(_failed_if_nothing_was_graded, results))
 
     def joined(self, cell: Cell, rounds: Sequence[CellResult]) -> CellResult:
-        """The files are named after their rounds, so another run never replaces them."""
+        """The files are named after the first round, so a longer run of the same cell replaces them."""
         done = [(each.interviewed, each.evaluated) for each in rounds if each.interviewed and each.evaluated]
         if not done:
             return CellResult(cell, error=rounds[-1].error if rounds else None)
         answers = [interviewed for interviewed, _ in done]
         stem = answers[0].path.stem.rpartition("_")[0]
-        path = Path(
-            self.saving.folder or "", f"{stem}-rounds_{digest([each.path.name for each in answers])}.ndjson"
-        )
+        first = next(read_rows(answers[0].path, AnswerRow)).run
+        name = f"{stem}-rounds_{digest([self.name, first and first.fingerprint])}.ndjson"
+        path = Path(self.saving.folder or "", name)
         write_rows(path, (row for each in answers for row in read_rows(each.path, AnswerRow)), None)
         count = sum(each.answers for each in answers)
         tally, graded = Tally(), eval_path(path, None, None)

@@ -1,7 +1,7 @@
 """Scores with their intervals, and a verdict on each pair of runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,11 +44,14 @@ class Comparison:
     """The percentage points that do not matter."""
     is_sequential: bool = False
     """The runs went on until each had a verdict, so one that had it early answered fewer questions."""
+    endings: Mapping[Path, str] = field(default_factory=dict)
+    """Why such a run stopped, if it has no verdict."""
 
     @property
     def conclusions(self) -> list[str]:
         """A sentence for each candidate of a run that went on until its verdict."""
-        return [conclusion(pair, self.margin or 0) for pair in self.pairs if self.is_sequential]
+        pairs = self.pairs if self.is_sequential else ()
+        return [conclusion(pair, self.margin or 0, self.endings.get(pair.b.runs[0].file)) for pair in pairs]
 
     @property
     def table(self) -> "pd.DataFrame":

@@ -3,14 +3,15 @@
 from crossvet.errors import counted
 from crossvet.stages.compare.pairs import Pair, question_shares
 from crossvet.stages.compare.runs import RunSummary
+from crossvet.stages.compare.statistics import question_of
 
 
 def change_of(delta: float, low: float, high: float) -> str:
     return f"{_points(delta)} points (95% CI {_points(low)} to {_points(high)})"
 
 
-def conclusion(pair: Pair, margin: float) -> str:
-    """`margin` is in percentage points."""
+def conclusion(pair: Pair, margin: float, ending: str | None) -> str:
+    """`margin` is in percentage points. `ending` says why an unclear run stopped."""
     a, b = pair.a.runs[0], pair.b.runs[0]
     within = f"within {margin:g} point{'' if margin == 1 else 's'}"
     claim = {
@@ -24,7 +25,7 @@ def conclusion(pair: Pair, margin: float) -> str:
         f"on {_questions(pair.questions, b)}, it scored {after:.1%} against {before:.1%}, "
         f"a change of {change_of(pair.delta, pair.low, pair.high)}"
     )
-    return f"{_setting(a, b)}, {claim}: {evidence}{_remark(pair, max(before, after))}."
+    return f"{_setting(a, b)}, {claim}: {evidence}{_remark(pair, max(before, after), ending)}."
 
 
 def _points(share: float) -> str:
@@ -48,8 +49,13 @@ def _questions(count: int, run: RunSummary) -> str:
     return counted(count, f"{run.suite} question" if run.suite else "question") + at
 
 
-def _remark(pair: Pair, best: float) -> str:
+def _remark(pair: Pair, best: float, ending: str | None) -> str:
+    a, b = pair.a.runs[0], pair.b.runs[0]
     remarks = ["every answer had the same text"] if pair.identical else []
+    if lost := len({question_of(item) for item in a.asked & b.asked}) - pair.questions:
+        remarks.append(f"errors kept out {counted(lost, 'more question')}, which could change this verdict")
+    if pair.verdict == "unclear" and ending:
+        remarks.append(ending)
     if not best:
         remarks.append("neither earned a point, so these questions cannot tell them apart")
     elif pair.verdict == "unclear":

@@ -73,11 +73,13 @@ def judge(
                 # Or an interval could lie within the margin beside an unclear verdict.
                 low, high = min(low, least), max(high, most)
         delta, detectable = points / float(totals.sum()), statistics.detectable(differences, totals, count)
-        identical = len(a.runs) == len(b.runs) == 1 and a.runs[0].texts == b.runs[0].texts
+        identical = len(a.runs) == len(b.runs) == 1 and _are_identical(
+            a.runs[0], b.runs[0], a.runs[0].asked | b.runs[0].asked
+        )
         pair = Pair(a, b, delta, low, high, p, adjusted, verdict, points, len(exact), detectable, identical)
         if verdict == "unclear":
             needed = SequentialTest((margin or USUAL_MARGIN) / 100).questions_needed(differences / totals)
-            command = settling_command(a.runs[0], b.runs[0], margin or USUAL_MARGIN)
+            command = settling_command(a.runs[0], b.runs[0], margin or USUAL_MARGIN, needed)
             pair = replace(pair, questions_needed=needed, command=command)
         pairs.append(pair)
     return pairs
@@ -97,12 +99,17 @@ def judge_in_sequence(a: RunSummary, b: RunSummary, test: SequentialTest) -> lis
             p=p,
             adjusted_p=min(p * test.candidates, 1.0),
             verdict=verdict,
-            identical=all(a.texts.get(item, text) == text for item, text in b.texts.items()),
+            identical=_are_identical(a, b, b.asked),
             questions_needed=test.questions_needed(differences) if verdict == "unclear" else None,
             command=None,
         )
         for pair in judge([(Pool.of(a), Pool.of(b))])
     ]
+
+
+def _are_identical(a: RunSummary, b: RunSummary, items: Iterable[Item]) -> bool:
+    """An error has no text, so it is like no other answer."""
+    return all(item in a.texts and a.texts[item] == b.texts.get(item) for item in items)
 
 
 def question_shares(a: RunSummary, b: RunSummary) -> tuple[Array, Array]:

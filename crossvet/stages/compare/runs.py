@@ -64,6 +64,7 @@ class RunSummary:
     by_family: Mapping[str, float] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The flags that its model was loaded with."""
+    suite_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     texts: Mapping[Item, int] = field(default_factory=dict, repr=False)
     """A checksum of each item's answers."""
 
@@ -128,6 +129,7 @@ def read_run(source: Source) -> RunSummary:
     repeats, levels, families = Repeats(), Breakdown(LEVEL_FIELD), Breakdown(FAMILY_FIELD)
     texts: Counter[QuestionKey] = Counter()
     options: Mapping[str, Any] = {}
+    suite_options: Mapping[str, Any] = {}
     errors = graded_together = 0
     for row in read_rows(source.path, GradedRow):
         reader.add(row)
@@ -147,6 +149,7 @@ def read_run(source: Source) -> RunSummary:
             tally.add(row)
         texts[question] += int(digest([row.answer, row.reasoning or ""]), 16)  # a sum, so in any order
         options = row.run.options if row.run else options
+        suite_options = row.suite.options if row.suite else suite_options
         if cause := cause_of(row):
             causes[cause] += 1
         tokens.append(row.completion_tokens)
@@ -180,6 +183,7 @@ def read_run(source: Source) -> RunSummary:
         by_level=levels.shares,
         by_family=families.shares,
         options=options,
+        suite_options=suite_options,
         texts={items[question]: checksum for question, checksum in texts.items()},
     )
 

@@ -17,6 +17,8 @@ Verdict = Literal["better", "worse", "equivalent", "unclear"]
 
 USUAL_MARGIN = 5.0
 """In percentage points."""
+MAX_QUESTIONS = 5000
+"""Where a run gives up, unless it is told otherwise."""
 _LARGEST_STAKE = 0.75  # the share of the wealth that one question can lose
 # The first bets act as if this many questions had shown a gap as large as the margin, and a little scatter.
 _PRIOR_QUESTIONS, _PRIOR_VARIANCE = 20, 0.02

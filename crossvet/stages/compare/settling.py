@@ -9,19 +9,25 @@ from crossvet.decoding.params_file import load_params
 from crossvet.errors import InputError
 from crossvet.records.rows import DEFAULT_LANGUAGES, in_usual_order
 from crossvet.stages.compare.runs import RunSummary
+from crossvet.stages.compare.sequential import MAX_QUESTIONS
 from crossvet.stages.compare.settings import params_of
 
+_ENDLESS_SUITE = "generated"
 _AXES = ("--model", "--runtime", "--quant", "--params")
 _OPTIONS = ("revision", "tokenizer", "adapter", "device", "gpusplit", "context", "batch_size", "base_url")
 _USUAL_TEMPLATES = (None, "chat", "humaneval-chat")
 
 
-def settling_command(a: RunSummary, b: RunSummary, margin: float) -> str:
+def settling_command(a: RunSummary, b: RunSummary, margin: float, needed: int) -> str:
     """Flags can vary only one thing between two runs. Otherwise the command names a plan to be written."""
     words = _flags(a, b) or ["PLAN"]
-    return shlex.join(
-        ["crossvet", "run", *words, "--suite", "generated", "--until-decided", "--margin", f"{margin:g}"]
-    )
+    words += ["--suite", _ENDLESS_SUITE]
+    for key, value in a.suite_options.items() if a.suite == _ENDLESS_SUITE else ():
+        words += ["--suite-set", f"{key}={json.dumps(value, separators=(',', ':'))}"]
+    words += ["--until-decided", "--margin", f"{margin:g}"]
+    if 2 * needed > MAX_QUESTIONS:
+        words += ["--max-questions", str(2 * needed)]
+    return shlex.join(["crossvet", "run", *words])
 
 
 def _flags(a: RunSummary, b: RunSummary) -> list[str] | None:

@@ -38,6 +38,11 @@ class Rule:
         self.wordings, self.python, self.javascript = words.split("|"), python, javascript
         self.since, self.returns, self.near, self.choices = since, returns, near, choices
 
+    def unlike(self, *near: str) -> "Rule":
+        """Adds to `near`."""
+        self.near = [*self.near, *near]
+        return self
+
     def uses(self, variable: str) -> bool:
         return variable in self._words_of_code
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossvet.plans.sequential.deciding import MAX_QUESTIONS, next_round
-from crossvet.stages.compare.sequential import SequentialTest
+from crossvet.plans.sequential.deciding import next_round
+from crossvet.stages.compare.sequential import MAX_QUESTIONS, SequentialTest
 
 TEST = SequentialTest(0.05)
 

@@ -110,7 +110,7 @@ def scores_note(comparison: Comparison) -> str:
         pair.a.runs[0].asked != pair.b.runs[0].asked for pair in comparison.pairs
     )
     ragged = (
-        "A run gets no more questions once it has its verdict, so these scores are not all of the same ones."
+        "A run stops once it has its verdict or fails, so these scores are not all of the same questions."
     )
     return " ".join(filter(None, (_uneven_note(comparison), ragged * is_ragged)))
 
@@ -253,5 +253,6 @@ def _what_would_settle(pair: Pair, name: _Naming) -> str:
     plan = ", with a plan that holds the two" if str(pair.command).startswith("crossvet run PLAN") else ""
     return (
         f"{name(pair.b)} against {name(pair.a)}: {reach}. "
-        f"About {pair.questions_needed:,} like them would settle it. To ask until there is a verdict{plan}:"
+        f"About {pair.questions_needed:,} like them would settle it. "
+        f"To ask generated questions until there is a verdict{plan}:"
     )

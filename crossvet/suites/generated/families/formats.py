@@ -33,6 +33,8 @@ _FORMS = (
         "list(range(a, b + 1))",
         "...Array.from({ length: b - a + 1 }, (_, i) => a + i)",
         3,
+    ).unlike(
+        "values = values + list(range(min(a, b), max(a, b) + 1))", "values = values + list(range(a, b))"
     ),
     _adds(
         '"$tagB" stands for B plus the latest value so far, or for B if there is none',

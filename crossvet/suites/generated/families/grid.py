@@ -153,13 +153,13 @@ _MOVES = (
         "go to the largest value in your row, the leftmost if several tie",
         "col = $grid[row].index(max($grid[row]))",
         "col = $grid[row].indexOf(Math.max(...$grid[row]));",
-    ),
+    ).unlike("col = width - 1 - $grid[row][::-1].index(max($grid[row]))\n$total += $grid[row][col]"),
     _move(
         "go to the smallest value in your column, the topmost if several tie",
         "row = min(range(height), key=lambda r: $grid[r][col])",
         "row = $grid.findIndex((line) => $grid.every((other) => other[col] >= line[col]));",
         3,
-    ),
+    ).unlike("row = min(range(height)[::-1], key=lambda r: $grid[r][col])\n$total += $grid[row][col]"),
     _move(
         "go right by 1 if the value of your cell is even, and otherwise down by 1, wrapping around at the "
         "edge either way",

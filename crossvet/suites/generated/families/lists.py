@@ -12,7 +12,7 @@ _SUBJECTS = (
     "amount", "balance", "change", "delta", "margin", "number", "offset", "point", "rating", "reading",
     "sample", "score", "temperature", "value",
 )  # fmt: skip
-_SMALL, _ANY = range(2, 6), range(2, 20)
+_ANY = range(2, 20)
 
 
 def _each(words: str, python: str, javascript: str = "", since: int = 1, **choices: range) -> Rule:
@@ -58,7 +58,9 @@ _STEPS = (
     _only("keep only the $items less than $n|remove every $item that is $n or more", "x < $n", "x < $n"),
     _only("remove every $item equal to $n|drop all $items that equal $n", "x != $n", "x !== $n"),
     _only("keep only the even $items|remove the odd $items", "x % 2 == 0", "x % 2 === 0"),
-    _only("keep only the odd $items|remove the even $items", "x % 2 != 0", "x % 2 !== 0"),
+    _only("keep only the odd $items|remove the even $items", "x % 2 != 0", "x % 2 !== 0").unlike(
+        "$xs = [x for x in $xs if x > 0 and x % 2]"
+    ),
     _only("keep only the $items divisible by $n", "x % $n == 0", "x % $n === 0", range(3, 6)),
     _only("remove the $items divisible by $n", "x % $n != 0", "x % $n !== 0", range(3, 8)),
     Rule("reverse the list|reverse the order of the $items", "$xs = $xs[::-1]", "$xs = [...$xs].reverse();"),
@@ -105,7 +107,7 @@ _STEPS = (
         "$xs = list(dict.fromkeys($xs))",
         "$xs = $xs.filter((x, i, all) => all.indexOf(x) === i);",
         since=2,
-    ),
+    ).unlike("$xs = list(dict.fromkeys($xs[::-1]))[::-1]", "$xs = sorted(set($xs))"),
     Rule(
         "add to each $item its position in the list, counting from $n",
         "$xs = [x + i for i, x in enumerate($xs, $n)]",
@@ -118,8 +120,8 @@ _STEPS = (
         "$xs = $xs[$n:] + $xs[:$n]",
         "$xs = $xs.slice($n).concat($xs.slice(0, $n));",
         since=3,
-        n=_SMALL,
-    ),
+        n=range(3, 6),
+    ).unlike("cut = $n % max(len($xs), 1)\n$xs = $xs[cut:] + $xs[:cut]"),
     Rule(
         "replace each $item with the sum of itself and all the $items before it",
         "$xs = [sum($xs[: i + 1]) for i in range(len($xs))]",
@@ -137,7 +139,7 @@ _STEPS = (
         "$xs = sorted($xs, key=lambda x: x % 2)",
         "$xs = [...$xs.filter((x) => x % 2 === 0), ...$xs.filter((x) => x % 2 !== 0)];",
         since=3,
-    ),
+    ).unlike("$xs = sorted($xs, key=lambda x: (x % 2, x))"),
     Rule(
         "swap the first $item with the second, the third with the fourth and so on (if their number is "
         "odd, the last one stays in place)",
@@ -168,7 +170,7 @@ _ENDS = (
         "return $xs.length ? Math.max(...$xs) : $n;",
         returns="int",
         n=range(-1, 1),
-    ),
+    ).unlike("return max([*$xs, $n])"),
 )
 _USUAL_END = Rule(
     "the list|the resulting list|the new list", "return $xs", "return $xs;", returns="list[int]"
@@ -184,6 +186,7 @@ def draw(dice: Dice, level: int) -> Draft:
     item = dice.pick(_SUBJECTS)
     names = {"xs": f"{item}s", "item": item, "items": f"{item}s"}
     lists = [dice.picks(range(-6, 16), size) for size in (9, 8, 7, 6, 4, 1, 0)]
+    lists.insert(5, dice.picks(range(-9, -1), 2))
     steps = Chain(dice, "xs", lists, _fits).grow(_STEPS, level, level - 1).grow(_STEPS + _ENDS, level)
     returns, output, python, javascript = told_in_order(dice, steps.steps, _USUAL_END, names)
     what = dice.pick((f"a list of integer {item}s", f"a list of {item}s, which are integers"))

@@ -88,7 +88,7 @@ _COMMANDS = (
         "if stack:\n    $x += stack[-1]\n    stack = stack[:-1]",
         "$x += stack.pop() ?? 0;",
         since=4,
-        near=["$x += sum(stack[-1:])", "$x += sum(stack[-1:])\nstack = []"],
+        near=["$x += sum(stack[-1:])", "$x += sum(stack[:1])\nstack = stack[1:]"],
     ),
     Rule(
         "pushes the $x onto the stack, and then adds the stack's size to the $x",

@@ -109,12 +109,14 @@ _ACTIONS = (
         "$total -= $total * $a // 100",
         "$total -= Math.floor(($a * $total) / 100);",
         3,
+        "$total = $total * (100 - $a) // 100",
     ),
     _Part(
         "round the $total up to the nearest multiple of $r",
         "$total += -$total % $r",
         "$total = Math.ceil($total / $r) * $r;",
         4,
+        "$total += $r - $total % $r",
     ),
 )
 _EXCEPTIONS = (
@@ -152,7 +154,7 @@ def _rule(condition: _Part, action: _Part, exception: _Part | None) -> Rule:
         max(each.since for each in (*parts, action)),
         "",
         [python([each for each in parts if each is not left_out]) for left_out in parts]
-        + [python(parts).replace(each.python, each.near) for each in parts if each.near],
+        + [python(parts).replace(each.python, each.near) for each in (*parts, action) if each.near],
         **{name: among for name, among in _CHOICES.items() if re.search(rf"\${name}\b", python(parts))},
     )
 

@@ -63,7 +63,7 @@ _STEPS = (
         "all(o[1] <= r[1] for o in rows if o[2] == r[2])",
         "!all.some((o) => o.group === r.group && o.amount > r.amount)",
         3,
-    ),
+    ).unlike("rows = [r for r in rows if r is max((o for o in rows if o[2] == r[2]), key=lambda o: o[1])]"),
     _amount("add $n to the $amount of every $thing", "r[1] + $n", "$n + r.amount", n=_BONUS),
     _amount(
         "add $n to the $amount of each $thing whose $group is $g",
@@ -90,7 +90,7 @@ _STEPS = (
         "1 + sum(o[1] > r[1] for o in rows)",
         "all.filter((o) => o.amount > r.amount).length + 1",
         4,
-    ),
+    ).unlike("rows = [(r[0], 1 + len({o[1] for o in rows if o[1] > r[1]}), r[2]) for r in rows]"),
     _sort("by $amount from highest to lowest", "-r[1]", "q.amount - p.amount"),
     _sort("by $amount from lowest to highest", "r[1]", "p.amount - q.amount"),
     _sort("alphabetically by name", "r[0]", "p.name.localeCompare(q.name)"),
@@ -108,7 +108,7 @@ _STEPS = (
         "rows = [r for i, r in enumerate(rows) if all(o[0] != r[0] for o in rows[:i])]",
         "rows = rows.filter((r, _, all) => all.find((o) => o.name === r.name) === r);",
         since=3,
-    ),
+    ).unlike("rows = [r for i, r in enumerate(rows) if all(o[0] != r[0] for o in rows[i + 1 :])]"),
     Rule(
         "change the $group of each $thing named $a to $g",
         "rows = [(r[0], r[1], $g if r[0] == $a else r[2]) for r in rows]",
@@ -133,7 +133,7 @@ def _totals(by: str, index: int, field: str, since: int) -> Rule:
         f"rows.reduce((sums, r) => ({{ ...sums, [r.{field}]: (sums[r.{field}] ?? 0) + r.amount }}), {{}})",
         "dict[str, int]",
         since,
-    )
+    ).unlike(f"return {{r[{index}]: r[1] for r in rows}}")
 
 
 _ENDS = (
@@ -177,7 +177,7 @@ _ENDS = (
         "rows.find((r) => rows.every((o) => o.amount <= r.amount))?.name ?? null",
         "str | None",
         2,
-    ),
+    ).unlike("return max(rows[::-1], key=lambda r: r[1])[0] if rows else None"),
     _totals("name", 0, "name", 2),
     _totals("$group", 2, "group", 2),
     _end(

@@ -16,7 +16,7 @@ _SUBJECTS = (
 _WORDS = (
     "a", "an", "at", "to", "on", "is", "the", "red", "sun", "May", "ice", "Asia", "tree", "moon", "rain",
     "List", "nest", "road", "stone", "Oslo", "river", "toast", "letter", "silent", "Eastern", "station", "42",
-    "r2",
+    "r2", "Iris", "Nile", "Rome", "Sea", "TV", "NASA", "eBook", "STORE", "toDo",
 )  # fmt: skip
 _LETTERS, _MARKS, _TAGS = "aeinorst", "*#_-+.!?", ("!", "?", "...", "--", "##", "ok", "x", "::", "*", "re")
 _NOTE = (
@@ -60,7 +60,7 @@ _STEPS = (
         "$text = $text.split($a).join($b);",
         a=_LETTERS,
         b=_MARKS + "uyz",
-    ),
+    ).unlike("$text = $text.replace($a, $b).replace($a.upper(), $b)"),
     Rule(
         "replace every space with $b|change each space to $b",
         '$text = $text.replace(" ", $b)',
@@ -72,7 +72,7 @@ _STEPS = (
         '$text = $text.replace($a, "")',
         '$text = $text.split($a).join("");',
         a=_LETTERS,
-    ),
+    ).unlike('$text = $text.replace($a, "").replace($a.upper(), "")'),
     Rule("add $b to the end|append $b to it", "$text = $text + $b", "$text += $b;", b=_TAGS),
     Rule(
         "add $b to the start|put $b in front of it",
@@ -100,7 +100,7 @@ _STEPS = (
         "$text = $text.replaceAll($a, (c) => c + c);",
         since=2,
         a=_LETTERS,
-    ),
+    ).unlike("$text = $text.replace($a, $a * 2).replace($a.upper(), $a.upper() * 2)"),
     Rule(
         "swap the case of every letter",
         "$text = $text.swapcase()",
@@ -112,8 +112,8 @@ _STEPS = (
         "$text = $text[$n:] + $text[:$n]",
         "$text = $text.slice($n) + $text.slice(0, $n);",
         since=3,
-        n=range(2, 7),
-    ),
+        n=range(3, 7),
+    ).unlike("cut = $n % max(len($text), 1)\n$text = $text[cut:] + $text[:cut]"),
     Rule(
         "replace only the first lower-case $a, if there is one, with $b",
         "$text = $text.replace($a, $b, 1)",
@@ -130,7 +130,7 @@ _STEPS = (
         since=3,
         a="aeio",
         b="nrst",
-    ),
+    ).unlike("$text = $text.replace($a, $b).replace($b, $a)"),
     Rule(
         "shorten every run of the same character to one",
         '$text = "".join(c for i, c in enumerate($text) if $text[i + 1 : i + 2] != c)',
@@ -153,7 +153,7 @@ _STEPS = (
         "make the first character of each word upper case, leaving the others as they are",
         "w[0].upper() + w[1:] for w in $text.split()",
         "map((w) => w[0].toUpperCase() + w.slice(1))",
-    ),
+    ).unlike('$text = " ".join(w.capitalize() for w in $text.split())'),
     _words(
         "add $b to the end of each word", "w + $b for w in $text.split()", "map((w) => w + $b)", b=_LETTERS
     ),
@@ -168,6 +168,9 @@ _STEPS = (
         "sorted($text.split(), key=len)",
         "sort((a, b) => a.length - b.length)",
         since=3,
+    ).unlike(
+        '$text = " ".join(sorted(sorted($text.split()), key=len))',
+        '$text = " ".join(sorted($text.split()[::-1], key=len))',
     ),
     _words(
         "move the first character of each word to the end of that word",
@@ -180,7 +183,7 @@ _STEPS = (
         "w.upper() if i % 2 else w for i, w in enumerate($text.split())",
         "map((w, i) => (i % 2 === 1 ? w.toUpperCase() : w))",
         since=4,
-    ),
+    ).unlike('$text = " ".join(w.upper() if i == 1 else w for i, w in enumerate($text.split()))'),
 )
 _ENDS = (
     Rule(
@@ -190,19 +193,12 @@ _ENDS = (
         "return $text.split($a).length - 1;",
         returns="int",
         a=_LETTERS,
-    ),
+    ).unlike("return $text.lower().count($a)"),
     Rule(
         "the list of the words in the $text",
         "return $text.split()",
         'return $text.split(" ").filter(Boolean);',
         returns="list[str]",
-    ),
-    Rule(
-        "whether the $text contains a lower-case $a",
-        "return $a in $text",
-        "return $text.includes($a);",
-        returns="bool",
-        a=_LETTERS,
     ),
 )
 _USUAL_END = Rule("the $text|the string", "return $text", "return $text;", returns="str")
@@ -214,7 +210,7 @@ def _fits(texts: list[str]) -> bool:
 
 def draw(dice: Dice, level: int) -> Draft:
     subject = dice.pick(_SUBJECTS)
-    texts = [" ".join(dice.picks(_WORDS, size)) for size in (6, 5, 4, 3, 2, 1, 0)]
+    texts = [" ".join(dice.picks(_WORDS, size)) for size in (6, 5, 4, 3, 2, 1, 1, 0)]
     steps = Chain(dice, "text", texts, _fits).grow(_STEPS, level, level - 1).grow(_STEPS + _ENDS, level)
     has_words = any(".split()" in step.rule.python for step in steps.steps)
     note = _NOTE if has_words and level > 1 else ""
