@@ -37,14 +37,14 @@ _FORMS = (
         "values = values + list(range(min(a, b), max(a, b) + 1))", "values = values + list(range(a, b))"
     ),
     _adds(
-        '"$tagB" stands for B plus the latest value so far, or for B if there is none',
+        '"$tagB" stands for B plus the last of the values so far, or for B if there is none',
         "[b + sum(values[-1:])]",
         "(values.at(-1) ?? 0) + b",
         3,
     ),
     _adds('"$tag" alone stands for the number of values so far', "[len(values)]", "values.length", 3),
     Rule(
-        '"$tag" alone removes the latest value so far, if there is one',
+        '"$tag" alone removes the last of the values so far, if there is one',
         "values = values[:-1]",
         "values.pop();",
         since=3,
