@@ -14,7 +14,14 @@ from crossvet.engine.machine import usable_cores
 from crossvet.languages.readiness import choose_tier
 from crossvet.observer import Observer
 from crossvet.questions.question import Grader, Question
-from crossvet.records.rows import FAMILY_FIELD, GRADE_FIELDS, LEVEL_FIELD, AnswerRow, GradedRow, SuiteReference
+from crossvet.records.rows import (
+    FAMILY_FIELD,
+    GRADE_FIELDS,
+    LEVEL_FIELD,
+    AnswerRow,
+    GradedRow,
+    SuiteReference,
+)
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import Tier
 from crossvet.stages.evaluate.grader_identity import interpreter_of
