@@ -213,7 +213,9 @@ def test_what_cannot_be_decided_is_refused(cli, flags, message):
 def test_seeds_are_not_taken_for_candidates():
     with pytest.raises(crossvet.InputError, match="each seed for a candidate"):
         crossvet.run(
-            until_decided("http://127.0.0.1:9", "a", "b", suite="junior", seeds=[1, 2], params="precise")
+            until_decided(
+                "http://127.0.0.1:9", "a", "b", suite="junior", seeds=[1, 2], params={"temperature": 1}
+            )
         )
 
 
