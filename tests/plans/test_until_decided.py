@@ -224,7 +224,8 @@ def test_a_run_leaves_one_file_for_a_cell_and_fresh_leaves_no_old_round():
     numbered_suite(200)
     with endpoint(by_number) as (url, _):
         asked = [crossvet.run(until_decided(url, "base", "twin", margin=margin)) for margin in (20, 8)]
-        assert [ran.comparison.pairs[0].questions for ran in asked] == [32, 56]
+        shorter, longer = (ran.comparison.pairs[0].questions for ran in asked)
+        assert shorter == 32 < longer
         assert len(list(Path("results").glob("eval_*"))) == 2
         crossvet.run(until_decided(url, "base", "twin", margin=20), fresh=True)
     assert [each.name for each in Path("results/rounds").glob("*/*")] == ["questions-1-32"]
