@@ -7,7 +7,7 @@ from typing import Any
 
 from crossvet.decoding.params_file import load_params
 from crossvet.errors import InputError
-from crossvet.records.rows import DEFAULT_LANGUAGES, in_usual_order
+from crossvet.records.rows import in_usual_order
 from crossvet.stages.compare.runs import RunSummary
 from crossvet.stages.compare.sequential import MAX_QUESTIONS
 from crossvet.stages.compare.settings import params_of
@@ -56,14 +56,13 @@ def _can_be_asked_by_flags(run: RunSummary) -> bool:
 
 
 def _settings(run: RunSummary) -> dict[str, Any]:
-    languages = in_usual_order(run.languages)
     return {
         "--model": run.model,
         "--runtime": run.runtime,
         "--quant": run.options.get("quant") or run.options.get("dtype"),
         "--dtype": run.options.get("quant") and run.options.get("dtype"),
         **{f"--{key.replace('_', '-')}": run.options.get(key) for key in _OPTIONS},
-        "--language": None if tuple(languages) == DEFAULT_LANGUAGES else ",".join(languages),
+        "--language": ",".join(in_usual_order(run.languages)),
         "--template": None if run.template in _USUAL_TEMPLATES else run.template,
         "--templateout": run.settings["templateout"].value,
         "--system": run.settings["system"].value,
