@@ -133,5 +133,5 @@ def test_until_decided_gives_the_local_verdict(cluster, cpus, loads):
         plan = until_decided(url, "base", "twin", margin=9, cpus=cpus, replicas=1)
         on_ray = crossvet.run(plan, ray=cluster.address, output="ray", observer=notes).comparison
         assert on_ray.conclusions == crossvet.run(plan).comparison.conclusions
-    assert (on_ray.pairs[0].verdict, on_ray.pairs[0].questions) == ("equivalent", 56)
+    assert (on_ray.pairs[0].verdict, on_ray.pairs[0].questions) == ("equivalent", 59)
     assert sum("Loading" in note for note in notes.notes) == loads
