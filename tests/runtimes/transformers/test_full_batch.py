@@ -116,4 +116,4 @@ def test_onednn_gives_the_tokens_of_torchs_own_products(ask, llama, monkeypatch)
         monkeypatch.setattr("crossvet_runtimes.transformers.kernels.cpu_description", lambda: maker)
         return [row["token_ids"] for row in ask(llama, "hf", PROMPTS, {"max_new_tokens": 8})]
 
-    assert tokens("AuthenticAMD") == tokens("GenuineIntel")
+    assert tokens("AuthenticAMD") == tokens("GenuineIntel") == tokens("another maker")
