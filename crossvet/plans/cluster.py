@@ -73,7 +73,9 @@ class Cluster(Backend):
         """Ray chooses the nodes, so each replica counts as the largest, and grading as one more."""
         count = sum(self._replicas(*group) for group in groups)
         cpus, gpus = map(max, zip(*(_needs(spec) for spec, _ in groups), strict=True))
-        return _capacity(cpus, gpus) >= count and _capacity(max(cpus, 1), 0) > count
+        all_fit = not (cpus or gpus) or _capacity(cpus, gpus) >= count
+        grading_fits = not cpus or _capacity(max(cpus, 1), 0) > count
+        return all_fit and grading_fits
 
     def close(self) -> None:
         if self._is_ours:
