@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from crossvet.sandbox.program import SandboxError
+from crossvet.sandbox.scratch import Scratch
 
 # The dynamic loader is reached through these, which most distributions make links into /usr.
 _LINKS = ("/lib", "/lib64", "/usr/lib64")
 
 
-def around(command: list[str], readable: Iterable[str]) -> list[str]:
-    """The command, with nothing in sight but its own program and these paths.
+def around(command: list[str], readable: Iterable[str], scratch: Scratch | None) -> list[str]:
+    """The command, with nothing in sight but its own program, these paths and the scratch folder.
 
     Process ids stay the host's, which watches each child by its id. seccomp denies the signals.
     """
@@ -34,4 +35,8 @@ def around(command: list[str], readable: Iterable[str]) -> list[str]:
     for path in dict.fromkeys([*loaders, *readable, command[0]]):
         if not path.startswith("/dev/"):
             arguments += ["--ro-bind-try", path, path]
-    return [*arguments, "--remount-ro", "/", "--", *command]
+    if scratch:
+        # /dev/stdin leads into /proc, which is absent. A copy of the input lies where it ends.
+        arguments += ["--bind", str(scratch.folder), str(scratch.folder)]
+        arguments += ["--ro-bind", str(scratch.input), "/proc/self/fd/0"]
+    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--", *command]

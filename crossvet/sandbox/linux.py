@@ -11,6 +11,7 @@ _libc.syscall.restype = ctypes.c_long
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
 _CAP_DAC_READ_SEARCH = 1 << 2
@@ -37,6 +38,7 @@ def call(function: str, *arguments: object) -> int:
 die_with_parent = prepared("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 hide_in_proc = prepared("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
 show_in_proc = prepared("prctl", _PR_SET_DUMPABLE, 1, 0, 0, 0)
+adopt_orphans = prepared("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def drop_privileges() -> None:

@@ -1,36 +1,22 @@
-"""The host's side of one sandboxed process: asking it things, and holding it to its limits."""
+"""The host's side of a session: asking its process things, and holding it to its limits."""
 
 import json
 import select
-import signal
 import socket
-import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from crossvet.sandbox.control import INQUIRE, KILL, OUTSIDE_SIGNALS, Report
-from crossvet.sandbox.program import REPLY_BYTES, THREADS, SandboxError, Stopped
+from crossvet.sandbox.allowance import POLL_SECONDS, Allowance, cpu_seconds, killed_by_signal
+from crossvet.sandbox.control import INQUIRE, KILL, Report
+from crossvet.sandbox.program import REPLY_BYTES, Program, SandboxError, Stopped, Tier
+from crossvet.sandbox.server_process import ServerProcess
 
 Ending = Callable[[], Report]
 
-STOPPED_SECONDS = 1.0
-"""A process that is stopped for less may be part of a job that is being resumed."""
-_POLL_SECONDS = 0.02
-_LONGEST_LOOK_SECONDS = 0.1
 _START_SECONDS = 10.0
-_WALL_FACTOR = 20
-_CRASH_SIGNALS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGTRAP, signal.SIGILL)
-
-
-def is_stopped(pid: int) -> bool:
-    import psutil
-
-    try:
-        return bool(psutil.Process(pid).status() == psutil.STATUS_STOPPED)
-    except psutil.Error:
-        return False
 
 
 def _parsed(line: bytearray) -> Any:
@@ -60,10 +46,7 @@ class SandboxedProcess:
 
     def allow(self, cpu_seconds: float, extra_seconds: float = 0) -> None:
         """Start a new allowance, which the following requests share. The extra is for work, not for sleep."""
-        self._usual, self._allowed = cpu_seconds, cpu_seconds + extra_seconds
-        self._cpu_before = self._cpu_seen = self.cpu_seconds()
-        self._last_poll = time.monotonic()
-        self._waited = self._asleep = self._stopped = 0.0
+        self._allowance = Allowance(self._memory, cpu_seconds, extra_seconds, self.cpu_seconds())
 
     def ask(self, request: object) -> dict[str, Any]:
         return next(self.ask_each([json.dumps(request)]))[0]
@@ -99,11 +82,11 @@ class SandboxedProcess:
 
     def _read_lines(self, received: bytearray) -> tuple[list[bytearray], Exception | None]:
         """Waits for whole lines, or for a limit. What has come of the next line is left in `received`."""
-        self._last_poll = max(self._last_poll, time.monotonic() - _POLL_SECONDS)  # idle is not asleep
+        self._allowance.resume()
         while True:
             chunk = self._transfer()
             received += chunk
-            breach = self._breach() if time.monotonic() - self._last_poll >= _POLL_SECONDS else None
+            breach = self._allowance.look([self._pid]) if self._allowance.is_due else None
             if len(received) > REPLY_BYTES:
                 return [], Stopped("memory", f"the result is larger than {REPLY_BYTES >> 20} MiB")
             if breach or b"\n" in chunk:
@@ -120,7 +103,7 @@ class SandboxedProcess:
             except ConnectionError:
                 self._unsent = memoryview(b"")  # its last replies can still be read
         self._poller.register(self._channel, select.POLLIN | (select.POLLOUT if self._unsent else 0))
-        self._poller.poll(1000 * _POLL_SECONDS)
+        self._poller.poll(1000 * POLL_SECONDS)
         try:
             chunk = self._channel.recv(1 << 16)
         except BlockingIOError:
@@ -131,58 +114,46 @@ class SandboxedProcess:
             raise self._died()
         return chunk
 
-    def _breach(self) -> Stopped | SandboxError | None:
-        """Time spent waiting for a core counts for nothing, so a busy machine changes no verdict."""
-        import psutil  # most answers end before the first look
-
-        now, cpu = time.monotonic(), self.cpu_seconds()
-        try:
-            process = psutil.Process(self._pid)
-            status, threads, resident = process.status(), process.num_threads(), process.memory_info().rss
-        except psutil.Error:
-            return None
-        # After a longer gap, it was the host that stood still, as it does between Ctrl-Z and `fg`.
-        elapsed = min(now - self._last_poll, _LONGEST_LOOK_SECONDS)
-        if status == psutil.STATUS_STOPPED:
-            self._stopped += elapsed
-        else:
-            self._waited += elapsed
-        if cpu == self._cpu_seen and status == psutil.STATUS_SLEEPING:
-            self._asleep += elapsed
-        self._cpu_seen, self._last_poll = cpu, now
-        if self._stopped > STOPPED_SECONDS:
-            return SandboxError("something outside crossvet stopped a sandboxed process")
-        # RLIMIT_CPU would do this, but it fires up to a quarter early.
-        if (used := cpu - self._cpu_before) > self._allowed:
-            return Stopped("timeout", f"over {self._allowed:g} s of CPU time")
-        if self._asleep > 2 * self._usual or self._waited > _WALL_FACTOR * max(self._usual, used, 1):
-            return Stopped("timeout", "waited too long")
-        if resident > self._memory:
-            return Stopped("memory", f"over {self._memory >> 20} MiB of memory")
-        if threads > THREADS:
-            return Stopped("memory", f"over {THREADS} threads")
-        return None
-
     def cpu_seconds(self) -> float:
-        try:
-            if sys.platform == "linux":
-                return time.clock_gettime(~self._pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
-            import psutil
-
-            return float(sum(psutil.Process(self._pid).cpu_times()[:2]))
-        except Exception as error:
-            raise SandboxError("the fork server has gone") from error
+        return cpu_seconds(self._pid)
 
     def _died(self) -> Stopped | SandboxError:
-        _, status, peak_bytes = self.close(INQUIRE)()
-        if -status in OUTSIDE_SIGNALS:
-            name = signal.Signals(-status).name
-            return SandboxError(f"something outside crossvet killed a sandboxed process with {name}")
-        if status == -signal.SIGPROF:
-            return Stopped("timeout", "one call took too much CPU time")
-        # Node crashes when it cannot allocate, where Python raises an error.
-        if -status in _CRASH_SIGNALS and peak_bytes > self._memory / 4:
-            return Stopped("memory", f"over {self._memory >> 20} MiB of memory")
-        return Stopped(
-            "exception", "the process crashed" if -status in _CRASH_SIGNALS else "the process exited"
-        )
+        ending = self.close(INQUIRE)()
+        return killed_by_signal(ending, self._memory) or Stopped("exception", "the process exited")
+
+
+class SessionStarter:
+    """Starts one program's sessions, one at a time."""
+
+    def __init__(self, program: Program, tier: Tier) -> None:
+        self._server, self._memory = ServerProcess(program, tier), program.memory_bytes
+        self._spare: tuple[socket.socket, Ending] | None = None
+
+    @property
+    def alive(self) -> bool:
+        return self._server.alive
+
+    def start(self) -> SandboxedProcess:
+        (channel, report), self._spare = self._spare or self._fork(KILL), None
+        try:
+            pid = report().pid
+        except SandboxError:
+            channel.close()
+            raise
+        return SandboxedProcess(pid, channel, self._end, self._memory)
+
+    def close(self) -> None:
+        self._server.close()
+        if self._spare:
+            self._spare[0].close()
+
+    def _fork(self, request: bytes) -> tuple[socket.socket, Ending]:
+        ours, theirs = socket.socketpair()
+        with theirs, suppress(OSError):
+            socket.send_fds(self._server.control, [request], [theirs.fileno()])
+        return ours, cache(self._server.report)
+
+    def _end(self, request: bytes) -> Ending:
+        """Ends the child, and gives a way to learn how. The next starts while the host reads on."""
+        self._spare = self._fork(request)
+        return self._spare[1]

@@ -11,7 +11,10 @@ from typing import Literal
 
 MEMORY_BYTES = 1 << 30
 REPLY_BYTES = 32 << 20
+OUTPUT_BYTES = 16 << 20
 THREADS = 64
+PROCESSES = 32
+"""For a command that may have several."""
 
 Tier = Literal["landlock", "bubblewrap", "seatbelt", "none"]
 
@@ -20,10 +23,12 @@ _SYSTEM_FILES = ("/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null", "/dev/u
 
 @dataclass(frozen=True)
 class Program:
-    """It reads JSON lines from descriptor 3 and writes one back for each, after a first `{}`.
+    """Each child of the fork server executes `argv`, followed by a command's own arguments.
 
-    With a `module`, the fork server calls that module's `preload(*argv)`, and each child `serve(3)`.
-    Without one, each child executes `argv`.
+    With a `module`, the server calls that module's `preload(*argv)` instead. Each child then calls `serve(3)`
+    in a session, or `main(*arguments)` for a command's exit status.
+
+    In a session, it reads JSON lines from descriptor 3 and writes one back for each, after a first `{}`.
     """
 
     title: str
@@ -32,6 +37,10 @@ class Program:
     module: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict, hash=False)
     memory_bytes: int = MEMORY_BYTES
+    processes: int = 1
+    """How many a command may have at once. A session has one."""
+    listable: tuple[str, ...] = ()
+    """Folders whose names of files it may read."""
 
 
 class SandboxError(Exception):

@@ -13,25 +13,30 @@ _SYSTEM_LIBRARIES = (
 )
 
 
-def profile_text(readable: Iterable[str], may_execute: bool) -> str:
-    """Whatever is not named is denied: writing, the network, forking and signals among it.
+def profile_text(readable: Iterable[str], may_execute: bool, folder: str | None = None) -> str:
+    """Whatever is not named is denied: writing outside the folder, the network, forking and signals among it.
 
     asyncio's pair of sockets needs no rule, since the network's rules are about connecting and binding.
     """
     paths = dict.fromkeys(map(os.path.realpath, (*_SYSTEM_LIBRARIES, *readable)))
     places = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in paths)
     rights = "file-read* file-map-executable" + (" process-exec" if may_execute else "")
+    own = (
+        f" (allow file-read* file-write* (subpath {json.dumps(folder, ensure_ascii=False)}))"
+        if folder
+        else ""
+    )
     return (
         f"(version 1) (deny default) (allow {rights} {places}) "
-        '(allow file-read-metadata) (allow file-read-data (literal "/")) (allow sysctl-read)'
+        f'(allow file-read-metadata) (allow file-read-data (literal "/")) (allow sysctl-read){own}'
     )
 
 
 class Profile:
     """Built once in the fork server, and entered by each child."""
 
-    def __init__(self, readable: Iterable[str], may_execute: bool) -> None:
-        self._text = profile_text(readable, may_execute).encode()
+    def __init__(self, readable: Iterable[str], may_execute: bool, folder: str | None) -> None:
+        self._text = profile_text(readable, may_execute, folder).encode()
         try:
             self._sandbox_init = ctypes.CDLL(None).sandbox_init
         except AttributeError as error:

@@ -4,17 +4,21 @@ import ctypes
 import errno
 import fcntl
 import os
+import resource
+import signal
 import socket
 import struct
 import termios
 from itertools import groupby
 
 from crossvet.sandbox.linux import prepared
-from crossvet.sandbox.syscalls import ARCHITECTURES, NUMBERS
+from crossvet.sandbox.syscalls import ARCHITECTURES, NUMBERS, WITH_A_FOLDER
 
 _PR_SET_SECCOMP, _MODE_FILTER = 22, 2
 _CLONE_THREAD = 0x10000
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+# CLONE_VM, CLONE_PIDFD, CLONE_VFORK and the three that store the child's id. Others would make namespaces.
+_FLAGS_OF_A_FORK = 0x100 | 0x1000 | 0x4000 | 0x100000 | 0x200000 | 0x1000000
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
 
 Instruction = tuple[int, int, int, int]  # operation, jump if true, jump if false, operand
@@ -22,7 +26,13 @@ Instruction = tuple[int, int, int, int]  # operation, jump if true, jump if fals
 _ALLOW: Instruction = (_RETURN, 0, 0, 0x7FFF0000)
 _DENY: Instruction = (_RETURN, 0, 0, 0x50000 | errno.EPERM)
 _ABSENT: Instruction = (_RETURN, 0, 0, 0x50000 | errno.ENOSYS)
+_IGNORED: Instruction = (_RETURN, 0, 0, 0x50000)
 _KILL: Instruction = (_RETURN, 0, 0, 0x80000000)
+
+# F_SETOWN would send signals to other processes.
+_FCNTL = (fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL)
+# Not RLIMIT_CPU, which ends in a SIGKILL that would look like anyone's.
+_OWN_LIMITS = (resource.RLIMIT_STACK, resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_CORE)
 
 
 def _argument(index: int, high: bool = False) -> Instruction:
@@ -51,6 +61,11 @@ def _for_reading(index: int) -> list[Instruction]:
     return [*_only_without(index, os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC), _ALLOW]
 
 
+def _for_writing(index: int) -> list[Instruction]:
+    is_for_writing = (_IF_ANY_BIT, 2, 0, os.O_WRONLY | os.O_RDWR)
+    return [_argument(index), is_for_writing, (_IF_ANY_BIT, 0, 1, os.O_TRUNC), _DENY, _ALLOW]
+
+
 def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
     # SOCK_NONBLOCK and SOCK_CLOEXEC have the values of these flags.
     streams = [
@@ -64,16 +79,7 @@ def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
         "clone3": [_ABSENT],
         # Only with no new limit, that is, to read one.
         "prlimit64": [*_only_if_null(2), _ALLOW],
-        # F_SETOWN would send signals to other processes.
-        "fcntl": _one_of(
-            1,
-            fcntl.F_DUPFD,
-            fcntl.F_DUPFD_CLOEXEC,
-            fcntl.F_GETFD,
-            fcntl.F_SETFD,
-            fcntl.F_GETFL,
-            fcntl.F_SETFL,
-        ),
+        "fcntl": _one_of(1, *_FCNTL),
         "ioctl": _one_of(1, termios.TCGETS, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX),
         "execve": [_ALLOW if may_execute else _DENY],
         # asyncio wakes its loop through such a pair. A datagram socket could send to any address.
@@ -81,6 +87,24 @@ def _conditions(may_execute: bool) -> dict[str, list[Instruction]]:
         # Urgent data would wake the host with nothing to read. Descriptors need sendmsg, which is not listed.
         "sendto": [*_only_if_null(4), *_only_without(3, socket.MSG_OOB), _ALLOW],
         "recvfrom": [*_only_without(3, socket.MSG_OOB), _ALLOW],
+    }
+
+
+def _conditions_with_a_folder(may_fork: bool) -> dict[str, list[Instruction]]:
+    is_null = [(_IF_EQUAL, 0, 3, 0), _argument(2, high=True), (_IF_EQUAL, 0, 1, 0), _ALLOW]
+    # A child's end sends its parent the signal in the lowest byte, which must not look like anyone's kill.
+    is_a_fork = [(_AND, 0, 0, ~_FLAGS_OF_A_FORK & 0xFFFFFFFF), (_IF_EQUAL, 0, 1, signal.SIGCHLD), _ALLOW]
+    return {
+        "open": _for_writing(1),
+        "openat": _for_writing(2),
+        "clone": [_argument(0), (_IF_ANY_BIT, 0, 1, _CLONE_THREAD), _ALLOW, *is_a_fork * may_fork, _DENY],
+        **{name: [_ALLOW if may_fork else _DENY] for name in ("fork", "vfork")},
+        "prlimit64": [_argument(2), *is_null, *_only_if_equal(0, 0), *_one_of(1, *_OWN_LIMITS)],
+        "fcntl": _one_of(1, *_FCNTL, fcntl.F_GETLK, fcntl.F_SETLK, fcntl.F_SETLKW),
+        "copy_file_range": [_ABSENT],
+        # Landlock does not guard a file's mode or times. Copying a file sets them, and must not fail for it.
+        "fchmod": [_IGNORED],
+        "utimensat": [*_only_if_null(1), _IGNORED],
     }
 
 
@@ -93,14 +117,16 @@ def _search(stretches: list[tuple[int, list[Instruction]]]) -> list[Instruction]
     return [(_IF_AT_LEAST, len(below), 0, stretches[middle][0]), *below, *_search(stretches[middle:])]
 
 
-def program(machine: str, may_execute: bool) -> list[Instruction]:
+def program(
+    machine: str, may_execute: bool, may_write: bool = False, may_fork: bool = False
+) -> list[Instruction]:
     if machine not in ARCHITECTURES:
         raise OSError(f"the sandbox has no list of system calls for {machine}")
     column, audit_value = ARCHITECTURES[machine]
-    conditions = _conditions(may_execute)
+    conditions = _conditions(may_execute) | (_conditions_with_a_folder(may_fork) if may_write else {})
     verdicts = {
         number: conditions.get(name, [_ALLOW])
-        for name, numbers in NUMBERS.items()
+        for name, numbers in (NUMBERS | (WITH_A_FOLDER if may_write else {})).items()
         if (number := numbers[column]) is not None
     }
     alike = groupby(range(max(verdicts) + 2), lambda number: verdicts.get(number, [_DENY]))
@@ -114,8 +140,8 @@ def program(machine: str, may_execute: bool) -> list[Instruction]:
 class Filter:
     """Built once in the fork server, and entered by each child."""
 
-    def __init__(self, may_execute: bool) -> None:
-        steps = program(os.uname().machine, may_execute)
+    def __init__(self, may_execute: bool, may_write: bool = False, may_fork: bool = False) -> None:
+        steps = program(os.uname().machine, may_execute, may_write, may_fork)
         self._code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
         header = struct.pack("HP", len(steps), ctypes.addressof(self._code))
         self._install = prepared("prctl", _PR_SET_SECCOMP, _MODE_FILTER, header, 0, 0)
