@@ -11,7 +11,7 @@ INSTALL := install --quiet --no-compile
 # pip shows setuptools' advice to packagers even when it is told to be quiet.
 QUIETLY := PYTHONWARNINGS=ignore
 USUAL_IMPORTS := import crossvet.cli.main, crossvet.stages.compare.compare, crossvet_runtimes.ctranslate2.engine, \
-	crossvet_runtimes.transformers.engine, transformers.models.llama.modeling_llama
+	crossvet_runtimes.transformers.engine, transformers.models.llama.modeling_llama, pytest
 unexport PYTHONDONTWRITEBYTECODE
 # Lets another environment import what .venv has.
 borrow = $(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \

@@ -1,6 +1,8 @@
 """`crossvet evaluate`."""
 
 import glob
+import json
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +22,7 @@ from crossvet.cli.base import (
 )
 from crossvet.cli.console import ConsoleObserver
 from crossvet.cli.interview import tell_errors
-from crossvet.errors import InputError
+from crossvet.errors import InputError, counted
 
 if TYPE_CHECKING:
     from crossvet.stages.evaluate.evaluate import Evaluated
@@ -34,7 +36,8 @@ sandbox_options = options(
         type=click.FloatRange(min=0, min_open=True),
         metavar="SECONDS",
         help="CPU time for each check or task. On a plus set, one call gets a fifth of it and all get "
-        "12 times it.  [default: 5; 3 for a task's asserts]",
+        "12 times it.  [default: 5; 3 for a task's asserts; 6 for a contest's test; 10 for a question's "
+        "Tests; 30 for an exercise]",
     ),
     click.option(
         "--unsafe-no-sandbox", is_flag=True, help="If no sandbox works here, run the code without one."
@@ -54,6 +57,18 @@ def tell_problems(result: "Evaluated", prefix: str = "") -> None:
     if count := result.causes.get("truncated"):
         tell(
             f"{prefix}The token limit cut off {count} of the answers. Raise max_new_tokens for a fair score."
+        )
+    if missing := result.missing_packages:
+        listed = ", ".join(f"{name} ({count})" for name, count in missing.items())
+        tell(
+            f"{prefix}Some answers failed for want of a package that the sandbox does not offer: {listed}. "
+            f"To allow one, install it, and list it under the question's Packages or add "
+            f"--suite-set packages={shlex.quote(json.dumps(list(missing)[:1]))}."
+        )
+    if count := result.beside_their_tests:
+        tell(
+            f"{prefix}{counted(count, 'answer')} ran in one process with the tests, where code that is "
+            "written to cheat could forge a pass."
         )
 
 
@@ -99,7 +114,7 @@ def _score_lines(result: "Evaluated") -> Iterator[str]:
     metavar="OPEN CLOSE",
     help="Texts around this model's reasoning, besides the usual ones. Repeatable.",
 )
-@click.option("--export", metavar="FILE", help="Also write the code as a sample file for EvalPlus.")
+@click.option("--export", metavar="FILE", help="Also write the code as a file for EvalPlus or LiveCodeBench.")
 @click.option("--output", metavar="FILE", help="A folder, for several files.  [default: beside the input]")
 @fresh_option
 @format_option

@@ -32,6 +32,12 @@ _PASSED_ON = (
 @interview_options
 @prepare_options
 @grading_options
+@click.option(
+    "--attempts",
+    type=click.IntRange(min=1, max=100),
+    metavar="N",
+    help="Give a failed answer back to the model with its feedback, up to N attempts in all.",
+)
 @click.option("--baseline", metavar="FILE", help="A graded run to compare the cells with.")
 @margin_option
 @click.option(

@@ -3,9 +3,13 @@
 from typing import Annotated
 
 LINE: Annotated[int, "Characters in a line of rows or tasks, or in any other file"] = 32_000_000
+PROBLEM_LINE: Annotated[int, "Bytes in a line of a file of contest problems"] = 400_000_000
+PROBLEM_TESTS: Annotated[int, "Bytes that one contest problem's private tests may unpack to"] = 400_000_000
+EXERCISE: Annotated[int, "Bytes in the files of one exercise"] = 16_000_000
+EXERCISE_FILES: Annotated[int, "Files in one exercise"] = 500
 NESTING: Annotated[int, "Levels of nesting in JSON, YAML or a check's expression"] = 100
 YAML_VALUES: Annotated[int, "Values in a YAML file, counting an alias as all that it stands for"] = 500_000
-GZIP_RATIO: Annotated[int, "Times its own size that a gzip file may unpack to"] = 500
+GZIP_RATIO: Annotated[int, "Times its own size that a gzip file or packed tests may unpack to"] = 500
 GZIP_GRACE: Annotated[int, "Bytes that it may unpack to besides"] = 8_000_000
 TEMPLATE_TOKENS: Annotated[int, "Names, signs and stretches of text in a template"] = 10_000
 TEMPLATE_OUTPUT: Annotated[int, "Characters in a prompt or answer that a template writes"] = 4_000_000

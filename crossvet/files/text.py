@@ -3,7 +3,8 @@
 import gzip
 import io
 import zlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from crossvet.errors import InputError
@@ -22,19 +23,21 @@ class _LimitedGzip(gzip.GzipFile):
 
 
 def read_lines(path: Path) -> Generator[str, None, None]:
+    with reading(path) as binary, io.TextIOWrapper(binary, encoding="utf-8-sig") as file:
+        for number, line in enumerate(iter(lambda: file.readline(limits.LINE + 1), ""), start=1):
+            if "\0" in line:  # UTF-16 without a byte-order mark decodes as UTF-8
+                raise _not_text(path)
+            if len(line) > limits.LINE:
+                raise InputError(f"{path}:{number}: over {limits.LINE:,} characters in a line. Shorten it.")
+            yield line
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[gzip.GzipFile | io.BufferedReader]:
+    """Its bytes, unpacked if it is gzipped. A fault in reading or decoding them becomes a message."""
     try:
-        with (
-            _LimitedGzip(path) if path.suffix == ".gz" else path.open("rb") as binary,
-            io.TextIOWrapper(binary, encoding="utf-8-sig") as file,
-        ):
-            for number, line in enumerate(iter(lambda: file.readline(limits.LINE + 1), ""), start=1):
-                if "\0" in line:  # UTF-16 without a byte-order mark decodes as UTF-8
-                    raise _not_text(path)
-                if len(line) > limits.LINE:
-                    raise InputError(
-                        f"{path}:{number}: over {limits.LINE:,} characters in a line. Shorten it."
-                    )
-                yield line
+        with _LimitedGzip(path) if path.suffix == ".gz" else path.open("rb") as binary:
+            yield binary
     except UnicodeDecodeError as error:
         raise _not_text(path) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

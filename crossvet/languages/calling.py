@@ -1,7 +1,7 @@
 """The sandboxed processes that grading talks to: an answer's, and the one that runs a suite's tests."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -19,6 +19,7 @@ _RUNNERS_CAUSES: tuple[Cause, ...] = (
     "memory",
     "denied",
     "exception",
+    "wrong_result",
 )
 _TESTER_SECONDS, _REHEARSAL_SECONDS = 60, 1
 
@@ -26,9 +27,18 @@ _TESTER_SECONDS, _REHEARSAL_SECONDS = 60, 1
 class CodeFailed(Exception):
     """The answer is at fault, so this is scored against it."""
 
-    def __init__(self, cause: Cause, detail: str) -> None:
+    def __init__(self, cause: Cause, detail: str, raised: Sequence[str] | None = None) -> None:
         super().__init__(detail)
         self.cause = cause
+        self.raised = raised
+        """If the function raised an error, the names of its classes. Empty where any name fits."""
+
+
+def reported(reply: Mapping[str, Any]) -> CodeFailed:
+    """The failure that a runner tells of. The answer may have written it, so nothing in it is trusted."""
+    cause: Cause = reply["cause"] if reply["cause"] in _RUNNERS_CAUSES else "exception"
+    raised = reply.get("raised")
+    return CodeFailed(cause, str(reply.get("detail")), raised if isinstance(raised, list) else None)
 
 
 def forged() -> CodeFailed:
@@ -101,10 +111,9 @@ class SandboxedFunction:
     def _failure(self, reply: dict[str, Any]) -> CodeFailed:
         if "cause" not in reply:
             return forged()
-        cause: Cause = reply["cause"] if reply["cause"] in _RUNNERS_CAUSES else "exception"
-        if cause in ("memory", "syntax_error"):
+        if (failure := reported(reply)).cause in ("memory", "syntax_error"):
             self.close()
-        return CodeFailed(cause, str(reply.get("detail")))
+        return failure
 
     def close(self) -> None:
         process, self._process = self._process, None

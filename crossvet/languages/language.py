@@ -3,12 +3,15 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 from crossvet.errors import InputError
 from crossvet.extensions import LANGUAGES
+from crossvet.languages.packages import Packages
+from crossvet.sandbox.command import Command
 from crossvet.sandbox.program import Program
 
 QUOTED = r""" "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' """
@@ -100,6 +103,39 @@ class Syntax:
     body_end: str = "\n}"
 
 
+@dataclass(frozen=True)
+class TestCode:
+    """Tests that run in one process with the answer."""
+
+    solution_file: str
+    tests: Mapping[str, str]
+    """By their paths in the scratch folder, as the other files are."""
+    other_files: Mapping[str, bytes] = field(default_factory=dict)
+    entry_point: str | None = None
+    """For a task in HumanEval's layout, whose tests share the answer's names and do not import it."""
+    helpers: str = ""
+    """Code from such a task's prompt, which runs before the answer."""
+
+
+class TestRunner(Protocol):
+    """How a language runs test code. `languages/testing.py` describes what the command must report."""
+
+    def layout(self, tests: str) -> TestCode:
+        """The files for tests that import the answer as `solution`."""
+
+    def command(self, code: str | None, tests: TestCode, packages: Sequence[str], seconds: float) -> Command:
+        """With None for the code, the answer is a stand-in that only notes whether anything uses it."""
+
+
+class ProgramRunner(Protocol):
+    """How a language runs a contest program. `languages/programs.py` describes what it may report."""
+
+    calls_methods: bool
+    """Whether it can also call a method of `class Solution`, with JSON arguments from its input."""
+
+    def command(self, code: str, method: str | None, packages: Sequence[str], seconds: float) -> Command: ...
+
+
 class Language(ABC):
     """The extension point for a programming language. docs/adding-a-language.md has an example."""
 
@@ -114,6 +150,10 @@ class Language(ABC):
     """Those through which code reaches other names without spelling them, such as `eval`."""
     token: re.Pattern[str] = _C_LIKE_TOKEN
     """Finds a comment, or else a token of the program, which its one group catches."""
+    packages = Packages()
+    test_runner: TestRunner | None = None
+    program_runner: ProgramRunner | None = None
+    file_suffixes: Sequence[str] = ()
 
     @abstractmethod
     def runner(self) -> Program:

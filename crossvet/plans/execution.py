@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -57,6 +58,8 @@ class CellResult:
     interviewed: Interviewed | None = None
     evaluated: Evaluated | None = None
     error: CrossvetError | None = None
+    attempts: Sequence[Path] = ()
+    """With --attempts, the graded file of each. `evaluated` is then the last, and `interviewed` the first."""
 
     @property
     def name(self) -> str:
@@ -69,6 +72,7 @@ class CellResult:
             "interview": str(self.interviewed.path) if self.interviewed else None,
             "eval": str(self.evaluated.path) if self.evaluated else None,
             "error": str(self.error) if self.error else None,
+            **({"attempts": list(map(str, self.attempts))} if self.attempts else {}),
         }
 
 
@@ -133,9 +137,7 @@ class Execution:
     def _end(self, outcome: CellResult) -> None:
         result = "failed"
         if graded := outcome.evaluated:
-            scores = graded.languages.values()
-            result = f"{sum(each.passed for each in scores)} of {sum(each.total for each in scores)} points"
-            result += f", in {graded.path}"
+            result = f"{graded.points}, in {graded.path}"
         elif outcome.error and len(self.cells) > 1:
             result += f": {str(outcome.error).splitlines()[0]}"
         with self._lock:

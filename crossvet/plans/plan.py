@@ -146,6 +146,7 @@ class Plan(ModelSettings):
     tidy: bool = False
     suite_set: dict[str, JsonValue] = {}
     iterations: Count = 1
+    attempts: Annotated[int, Field(ge=1, le=100)] | None = None
     strict: bool = False
     exclude: Several[Selector] = []
     baseline: Text | Selector | None = None

@@ -10,12 +10,13 @@ from crossvet.engine.registry import require
 from crossvet.errors import InputError, on_interrupt
 from crossvet.files import StrPath, digest, make_room_for, write_lines
 from crossvet.observer import Observer, WarningsOnly
+from crossvet.plans.attempts import Attempts, check_attempts
 from crossvet.plans.cells import Cell, by_worker, expand
 from crossvet.plans.execution import Backend, CellResult, Execution
 from crossvet.plans.fidelity import fidelity_of_cells
+from crossvet.plans.held_models import HeldModels
 from crossvet.plans.plan import LoadedPlan, PlanSource
 from crossvet.plans.sequential.deciding import Deciding
-from crossvet.plans.sequential.held_models import HeldModels
 from crossvet.plans.sequential.questions import contests_of
 from crossvet.plans.sequential.rounds import Rounds
 from crossvet.records.locks import locked
@@ -24,7 +25,7 @@ from crossvet.stages.compare.compare import Comparison, compare
 from crossvet.stages.compare.report.formats import REPORT, render
 from crossvet.stages.compare.sources import find_sources
 from crossvet.stages.evaluate.evaluate import Evaluated, evaluate
-from crossvet.stages.evaluate.finding import check_gradable
+from crossvet.stages.evaluate.finding import check_gradable, check_packages
 from crossvet.stages.interview.interview import Interviewed, Saving
 
 _FIDELITY_PAGE = "fidelity.html"
@@ -92,6 +93,8 @@ def run(
         backend = stack.enter_context(closing(_backend(ray, loaded, observer)))
         languages = {row.language for cell in cells for row in cell.job.prompts.kinds}
         backend.check([spec for spec, _ in by_worker(cells)], languages, unsafe_no_sandbox)
+        if not ray:  # whose nodes have packages of their own
+            _check_packages(cells)
 
         def grade(answers: Interviewed, observer: Observer) -> Evaluated:
             return evaluate(
@@ -104,6 +107,7 @@ def run(
                 unsafe_no_sandbox=unsafe_no_sandbox,
                 observer=observer,
                 graders=backend.graders,
+                with_feedback=bool(loaded.keys.attempts),
             )
 
         saving = Saving(folder=folder, fresh=fresh, keep_finished=True)
@@ -115,7 +119,11 @@ def run(
                 # Named by what stays when a run goes on with another batch size, address or margin.
                 own = digest([cell.coordinates for cell in cells])
                 deciding = Deciding(cells, loaded.keys, Rounds(models, saving, stream, grade, observer, own))
-            outcomes = (deciding or Execution(cells, backend, saving, stream, grade, observer)).run()
+            most = loaded.keys.attempts
+            attempts = Attempts(cells, most, backend, saving, stream, grade, observer) if most else None
+            outcomes = (
+                deciding or attempts or Execution(cells, backend, saving, stream, grade, observer)
+            ).run()
 
     graded = {each.evaluated.path: each.cell for each in outcomes if each.evaluated}
     if not graded:
@@ -148,6 +156,8 @@ def _check_keys_agree(plan: LoadedPlan) -> None:
         raise InputError("A reference is for --fidelity. Give both, or neither.")
     if keys.max_questions and not keys.until_decided and not plan.overrides("until_decided"):
         raise InputError("--max-questions is for --until-decided. Give both, or use --limit.")
+    if keys.until_decided and (keys.attempts or 1) > 1:
+        raise InputError("--until-decided judges first attempts. Leave --attempts out, or use --limit.")
     if keys.until_decided and isinstance(keys.baseline, str):
         raise InputError(
             "--until-decided asks its baseline too, so that must be a cell and not a file. "
@@ -161,7 +171,15 @@ def _checked_cells(plan: LoadedPlan, folder: Path, observer: Observer) -> list[C
         check_gradable(path)
     if plan.keys.until_decided:
         contests_of(cells)
+    if (plan.keys.attempts or 1) > 1:
+        check_attempts(cells)
     return cells
+
+
+def _check_packages(cells: Sequence[Cell]) -> None:
+    """Asked before hours go into answers that could not be graded."""
+    for prompts, own in {cell.job.prompts: cell.prompt_set for cell in cells}.items():
+        check_packages(prompts.path, (item.row for item in prompts.items(1, 1)), own.suite if own else None)
 
 
 def _baseline_file(plan: LoadedPlan) -> Path | None:

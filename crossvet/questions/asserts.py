@@ -49,7 +49,9 @@ class Asserts(Task):
         language = LANGUAGES[self.language]
         function.allow()
         ahead = function.results(foreseen)
-        step = testers.ask(language, {**self._request, "foreseen": foreseen})
+        step = testers.ask(
+            language, {**self._request, "foreseen": foreseen, "tells_the_call": self.tells_the_call}
+        )
         while "arguments" in step:
             try:
                 values = next(ahead, None) or next(function.results([json.dumps(step)]))

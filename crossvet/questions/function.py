@@ -15,9 +15,10 @@ from crossvet.languages.calling import CodeFailed, SandboxedFunction
 from crossvet.languages.extraction import Solution, extract
 from crossvet.languages.language import Function, Language, Signature
 from crossvet.languages.markup import up_to_comment
+from crossvet.questions.feedback import about_the_first_failure
 from crossvet.questions.grade import CheckOutcome, Grade, shown
 from crossvet.questions.question import Grader, Question, Trial
-from crossvet.records.rows import DEFAULT_LANGUAGES, AnswerRow, Status, language_name
+from crossvet.records.rows import DEFAULT_LANGUAGES, AnswerRow, Feedback, Status, TestsRan, language_name
 from crossvet.sandbox.program import Program
 
 PASSED = CheckOutcome(True, 1, None)
@@ -27,6 +28,7 @@ class FunctionQuestion(Question):
     """A subclass gives `signature`, `fields` and `test`. It is worth one point."""
 
     title, runs_code = "code", True
+    tests_ran: ClassVar[TestsRan | None] = "apart"
     languages: Sequence[str] = DEFAULT_LANGUAGES
     usual_seconds: ClassVar[float] = 5.0
 
@@ -50,12 +52,12 @@ class FunctionQuestion(Question):
     def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
         language = LANGUAGES[answer.language]
         # Asked first, or a machine without the interpreter would score the blank answers and no others.
-        program = self._runner(language)
+        program = language.packages.allowing(self._runner(language), grader.packages_for(self, language.name))
         solution = self._solution(answer, language, grader.stopcomment) if answer.answer.strip() else None
         if solution:
             grade = self._grade(solution, language, program, grader)
             lacks_its_end = grade.cause == "syntax_error" and not solution.is_whole
-            may_be_cut = grade.cause and (lacks_its_end or _ends_in_its_code(answer.answer, grade.code))
+            may_be_cut = grade.cause and (lacks_its_end or ends_in_its_code(answer.answer, grade.code))
         elif answer.answer.strip():
             grade, may_be_cut = self._scored("", [CheckOutcome(None, 0, "no_function")], "NO_FUNCTION"), True
         else:
@@ -128,6 +130,22 @@ class FunctionQuestion(Question):
         """Its one check holds the test that failed, or the error."""
         return (str(check["got"]) for check in grade.checks if check["got"])
 
+    def feedback(self, answer: AnswerRow, grade: Grade, grader: Grader) -> Feedback:
+        failure = next(self.failed_checks(grade), "").replace("f.call(", f"{self.signature.name}(")
+        if grade.cause == "syntax_error":
+            failure = self._complaint(grade.code, LANGUAGES[answer.language], grader) or failure
+        return about_the_first_failure(grade, failure)
+
+    def _complaint(self, code: str, language: Language, grader: Grader) -> str | None:
+        """The interpreter's own words. Code that does not parse was never sent to it."""
+        program, seconds = self._runner(language), self.usual_seconds
+        with closing(SandboxedFunction(grader.sandbox, program, code, self._asked_for, seconds)) as function:
+            try:
+                function.compile()
+            except CodeFailed as failure:
+                return str(failure)
+        return None
+
     def _returning(self, value: object, description: str) -> Trial:
         """Every language meets the same tests, so one will do."""
         language = LANGUAGES[self.languages[0]]
@@ -140,7 +158,7 @@ def begun_by_template(answer: AnswerRow, text: str, language: Language) -> str:
     return beginning if re.search(language.any_function, beginning) else ""
 
 
-def _ends_in_its_code(answer: str, code: str) -> bool:
+def ends_in_its_code(answer: str, code: str) -> bool:
     """A function that was cut off may still parse."""
     last_line = code.rstrip().rpartition("\n")[2]
     return last_line[:1].isspace() and answer.rstrip().endswith(last_line.strip())

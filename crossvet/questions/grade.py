@@ -10,7 +10,7 @@ from typing import Any, get_args
 from crossvet.records.rows import AnswerRow, Cause, Status
 
 _SHOWN_CHARACTERS, _TOLD_CHARACTERS = 2000, 300
-_WHERE_THEY_APPLY = ("base_passed", "normalised_passed", "margin", "near_tie")
+_WHERE_THEY_APPLY = ("base_passed", "normalised_passed", "margin", "near_tie", "missing_package")
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,20 @@ class Grade:
     near_tie: bool | None = None
     error: str | None = None
     """Why there is no grade. Such an answer has no total, so it cannot count as a failure."""
+    missing_package: str | None = None
+    """One that the answer failed to import."""
 
     def __post_init__(self) -> None:
         """The stages read different fields, so they must all tell the same story."""
         is_error = self.status == "ERROR"
         fits = {"PASS": self.passed == self.total, "FAIL": self.passed < self.total, "ERROR": not self.total}
+        points = [check["status"] for check in self.checks]
         if not (
             self.status in get_args(Status)
             and fits.get(self.status, True)
             and self.cause in ((None,) if self.status in ("PASS", "ERROR") else get_args(Cause))
             and is_error == bool(self.error) == (not self.checks)
-            and self.passed == sum(check["status"] for check in self.checks)
+            and (self.passed == sum(points) or (self.total == 1 and self.passed == all(points)))
         ):
             raise ValueError("the grade's status, cause, checks and points disagree; use Grade.of_match")
 
@@ -55,6 +58,11 @@ class Grade:
         if passed == len(checks):
             return cls("PASS", None, "", checks, passed, passed)
         return cls("FAIL", "wrong_result", "", checks, passed, len(checks))
+
+    @classmethod
+    def of_tests(cls, code: str, tests: Sequence[dict[str, Any]], cause: Cause | None) -> "Grade":
+        """One point for passing them all."""
+        return cls("FAIL" if cause else "PASS", cause, code, tests, int(not cause), 1)
 
     @classmethod
     def of_match(cls, check: str, expected: object, got: object, is_right: bool | None = None) -> "Grade":
@@ -92,6 +100,9 @@ def expected_and_got(check: Mapping[str, Any]) -> str:
         text = json.dumps(value, ensure_ascii=False)
         return text if len(text) <= _TOLD_CHARACTERS else text[:_TOLD_CHARACTERS] + "..."
 
+    if raises := check.get("raises"):
+        error = "an error" if raises is True else raises
+        return f"expected it to raise {error} and got {brief(check.get('got'))}"
     expected = f"one of {brief(check['eq-any'])}" if "eq-any" in check else brief(check.get("eq"))
     within = f" within {check['tolerance']}" if check.get("tolerance") else ""
     return f"expected {expected}{within} and got {brief(check.get('got'))}"

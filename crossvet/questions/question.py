@@ -1,19 +1,24 @@
 """The extension point for a kind of question. docs/adding-a-suite.md has an example."""
 
+import copy
 import inspect
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
 from crossvet.errors import InputError, described
+from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
 from crossvet.languages.calling import Testers
+from crossvet.questions.feedback import about_the_first_failure
 from crossvet.questions.grade import Grade, expected_and_got
-from crossvet.records.rows import TEXT, AnswerRow, Row
+from crossvet.records.exports import SAMPLES, ExportLayout
+from crossvet.records.rows import TEXT, AnswerRow, Feedback, Row, TestsRan
 from crossvet.sandbox.pool import Sandbox
 from crossvet.sandbox.program import SandboxError
 
@@ -41,12 +46,17 @@ class Question(ABC):
     """Only then is there a sandbox."""
     unused_flags: ClassVar[Collection[str]] = ()
     """The flags that make prompts and mean nothing for this kind, without their dashes."""
+    tests_ran: ClassVar[TestsRan | None] = None
+    """`apart` if the answer's process never sees what is expected of it, and `together` if it could."""
+    export_layout: ClassVar[ExportLayout] = SAMPLES
 
     name: str
     fields: Mapping[str, Any]
     """The variables of its template, which its rows also hold. It needs no template if one is `prompt`."""
     languages: Sequence[str] = (TEXT,)
     """Those that it is asked in, unless --language names others."""
+    caveat: str | None = None
+    """A known fault of the question. A warning lists the questions that have each one."""
 
     @classmethod
     def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "Question":
@@ -62,6 +72,18 @@ class Question(ABC):
     def template(self, asked: StrPath | None) -> StrPath | None:
         """The template to fill in, given --template."""
         return asked or (None if "prompt" in self.fields else "chat")
+
+    def fields_in(self, language: str) -> Mapping[str, Any]:
+        """Its `fields`, with those that differ from one language to the next."""
+        return self.fields
+
+    def fields_to_show(self, language: str) -> Collection[str]:
+        """Those that it cannot be answered without. A template that leaves one out is refused."""
+        return ()
+
+    def packages_in(self, language: str) -> Mapping[str, bool]:
+        """Those that an answer may import, each with whether it is an error if it is not installed."""
+        return {}
 
     def accepts(self, language: str) -> bool:
         return language in self.languages
@@ -81,6 +103,10 @@ class Question(ABC):
             f"{check['assert']} {expected_and_got(check)}" for check in grade.checks if not check["status"]
         )
 
+    def feedback(self, answer: AnswerRow, grade: Grade, grader: "Grader") -> Feedback:
+        """What the model is told of a failed answer, before its next attempt."""
+        return about_the_first_failure(grade, next(iter(self.failed_checks(grade)), ""))
+
 
 class Grader:
     """What the threads that grade one file share: the flags, the sandbox and the work already done."""
@@ -91,6 +117,7 @@ class Grader:
         """With `fail_fast`, a question's checks end at the first failure, so its points mean nothing."""
         self.sandbox, self.testers = sandbox, Testers(sandbox)
         self.timeout, self.stopcomment, self.fail_fast = timeout, stopcomment, fail_fast
+        self._packages: Sequence[str] = ()
         self._questions: dict[int, Question] = {}
         self._known: dict[Hashable, Any] = {}
         self._running: dict[Hashable, threading.Lock] = {}
@@ -100,16 +127,40 @@ class Grader:
             grade = Grade.of_failure(answer) or question.grade(answer, self)
             if not isinstance(grade, Grade):
                 raise TypeError(f"it returned {type(grade).__name__}, not a Grade")
-        except InputError as error:
-            return Grade("ERROR", error=str(error) or "The question could not be graded.")
-        except SandboxError as error:
-            return Grade("ERROR", error=f"The sandbox failed: {error}. Run the same command again.")
         except Exception as error:
-            if (module := type(question).__module__).startswith("crossvet."):
-                raise
-            fault = f"{module}.{type(question).__name__} could not grade an answer ({described(error)})"
-            return Grade("ERROR", error=f"{fault}. Tell its author.")
+            return _as_an_error(error, question)
+        if grade.cause == "exception" and question.runs_code and answer.language in LANGUAGES:
+            errors = (str(check.get("got")) for check in grade.checks if not check["status"])
+            missing = filter(None, map(LANGUAGES[answer.language].packages.missing_in, errors))
+            return replace(grade, missing_package=next(missing, None))
         return grade
+
+    def with_feedback(
+        self, answer: AnswerRow, question: Question, grade: Grade
+    ) -> tuple[Grade, Feedback | None]:
+        """If that fails, the row is an error, or the model would lose its next attempt."""
+        try:
+            return grade, question.feedback(answer, grade, self)
+        except Exception as error:
+            return _as_an_error(error, question), None
+
+    def allowing(self, packages: Sequence[str]) -> "Grader":
+        """The same grader, for a suite whose `packages` option has these."""
+        grader = copy.copy(self) if packages else self
+        grader._packages = packages
+        return grader
+
+    def packages_for(self, question: Question, language: str) -> tuple[str, ...]:
+        """Those to give an answer. Raises InputError if this machine lacks one that is needed."""
+        own, wanted = (
+            LANGUAGES[language].packages,
+            dict(self.once(question, ("packages", language), partial(question.packages_in, language))),
+        )
+        for name in self._packages:  # which may be meant for the suite's other language
+            is_anothers = any(each.packages.is_installed(name) for each in LANGUAGES.values())
+            wanted[name] = wanted.get(name, False) or not is_anothers
+        own.require([name for name, is_needed in wanted.items() if is_needed])
+        return tuple(sorted(filter(own.is_installed, wanted)))
 
     def once(self, question: Question, key: Hashable, work: Callable[[], Result]) -> Result:
         """Does the work for this question and key on one thread, and remembers the result."""
@@ -121,3 +172,14 @@ class Grader:
         self._running.pop(key, None)
         result: Result = self._known[key]
         return result
+
+
+def _as_an_error(error: Exception, question: Question) -> Grade:
+    if isinstance(error, InputError):
+        return Grade("ERROR", error=str(error) or "The question could not be graded.")
+    if isinstance(error, SandboxError):
+        return Grade("ERROR", error=f"The sandbox failed: {error}. Run the same command again.")
+    if (module := type(question).__module__).startswith("crossvet."):
+        raise error
+    fault = f"{module}.{type(question).__name__} could not grade an answer ({described(error)})"
+    return Grade("ERROR", error=f"{fault}. Tell its author.")

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, field_validator
@@ -16,14 +17,17 @@ from crossvet.languages.bodies import with_beginning
 from crossvet.languages.extraction import Solution, extract
 from crossvet.languages.language import Language, Signature
 from crossvet.languages.markup import up_to_comment
+from crossvet.questions.feedback import about_a_hidden_test, has_run
 from crossvet.questions.function import FunctionQuestion, begun_by_template
-from crossvet.records.rows import AnswerRow, language_name, task_language
+from crossvet.questions.grade import Grade
+from crossvet.questions.question import Grader, Trial
+from crossvet.records.rows import AnswerRow, Feedback, language_name, task_language
 
 _TEMPLATES = {
-    "chat": "humaneval-chat",
-    "chat-detailed": "humaneval-chat",
-    "completion": "humaneval-completion",
-    "completion-input": "humaneval-completion",
+    "chat": "chat",
+    "chat-detailed": "chat",
+    "completion": "completion",
+    "completion-input": "completion",
 }
 # HumanEval-X names the language at the start of a task's id.
 _NAMED_IN_IDS = {"CPP": "cpp", "Go": "go", "Java": "java", "Rust": "rust", "TypeScript": "typescript"}
@@ -39,6 +43,8 @@ class TaskEntry(BaseModel):
     canonical_solution: str | None = None
     language: str | None = None
     test: str | None = None
+    example_test: Any = None
+    buggy_solution: Any = None
     base_input: Any = None
     plus_input: Any = None
     atol: FiniteFloat = 0.0
@@ -55,8 +61,12 @@ class TaskEntry(BaseModel):
 @dataclass(eq=False)
 class Task(FunctionQuestion):
     title = "a task"
+    tells_the_call = False
+    """Whether a failure also gives the arguments and the result, as feedback needs."""
 
     entry: TaskEntry
+    is_a_fix: bool = False
+    """The model is given the task's buggy solution, to correct."""
 
     def __post_init__(self) -> None:
         self.name, self.prompt = self.entry.task_id, self.entry.prompt
@@ -72,17 +82,56 @@ class Task(FunctionQuestion):
         own = next((each for each in declaration.finditer(self.solution) if each[1] == name), None)
         parameters = _PARAMETERS.search(self.solution, own.end()) if own else None
         self.signature = (parameters and Signature.parse(name + parameters[0])) or Signature(name, ())
+        self.asks_for_a_function = own is not None
         self.helpers = self.prompt[: own.start()] if own and own.start() < len(self.prompt) else ""
         """The prompt's code before the function, which tests and answers may use."""
         # A row's own `prompt` is what the model is sent. Templates see this one under that name.
         self.fields = {"task_id": self.name, "entry_point": name, "task_prompt": self.prompt}
+        if self.is_a_fix:
+            if not isinstance(self.entry.buggy_solution, str):
+                raise ValueError("'buggy_solution' is missing. Add it.")
+            self.fields = {**self.fields, "buggy_code": self.prompt + self.entry.buggy_solution}
 
     @classmethod
     def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "Task":
         return cls(TaskEntry.model_validate({**entry, "task_id": name}))
 
     def template(self, asked: StrPath | None) -> StrPath:
-        return _TEMPLATES.get(os.fspath(asked or "chat"), asked or "chat")
+        own = _TEMPLATES.get(os.fspath(asked := asked or "chat"))
+        return f"{'humanevalfix' if self.is_a_fix else 'humaneval'}-{own}" if own else asked
+
+    def fields_to_show(self, language: str) -> list[str]:
+        return ["buggy_code"] * self.is_a_fix
+
+    def trials(self) -> Iterator[Trial]:
+        yield from super().trials()
+        if self.is_a_fix:
+            yield Trial("trivial", self.language, self.fields["buggy_code"], "the buggy solution")
+
+    def feedback(self, answer: AnswerRow, grade: Grade, grader: Grader) -> Feedback:
+        """HumanEvalPack's example tests are its public ones, and so are a plus set's base tests."""
+        has_hidden_tests = self.entry.example_test is not None or bool(self.entry.plus_input)
+        if not has_run(grade):
+            told = super().feedback(answer, grade, grader)
+        elif grade.base_passed or self._shown is None:
+            return about_a_hidden_test(grade)
+        elif (public := grader.grade(answer, self._shown)).status == "FAIL":
+            told = super().feedback(answer, public, grader)
+        elif has_hidden_tests:
+            return about_a_hidden_test(grade)
+        else:
+            told = super().feedback(answer, grade, grader)
+        return Feedback(text=told.text, shows="public_tests") if has_hidden_tests else told
+
+    @cached_property
+    def _shown(self) -> "Task | None":
+        """The task with only the tests that a model may be told about."""
+        public = self.entry.test if self.entry.example_test is None else self.entry.example_test
+        if self.entry.example_test is not None and not (isinstance(public, str) and public.strip()):
+            return None
+        shown = replace(self, entry=self.entry.model_copy(update={"test": public, "plus_input": None}))
+        shown.tells_the_call = True
+        return shown
 
     def accepts(self, language: str) -> bool:
         return language == self.language

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from itertools import chain
 
 from crossvet.files import FileKind
 
@@ -29,6 +31,16 @@ def _is_prompt(keys: Collection[str]) -> bool:
     return is_prepared and _PROMPT.issubset(keys) and _ANSWERS.isdisjoint(keys)
 
 
+def _is_export(lines: Iterable[str]) -> bool:
+    first = next(rest := iter(lines))
+    if first.startswith('[{"question_id": '):
+        with suppress(ValueError, RecursionError, TypeError):
+            return all(set(each) == {"question_id", "code_list"} for each in json.loads(first)) and not any(
+                rest
+            )
+    return _rows_with(lambda keys: set(keys) == {"task_id", "solution"})(chain([first], rest))
+
+
 PROMPTS = FileKind("prompts", _rows_with(_is_prompt))
 GRADES = FileKind("grades", _rows_with({"name", "status", "passed", "total"}.issubset))
-EXPORT = FileKind("an export", _rows_with(lambda keys: set(keys) == {"task_id", "solution"}))
+EXPORT = FileKind("an export", _is_export)

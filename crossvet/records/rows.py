@@ -37,6 +37,7 @@ Cause = Literal[
     "memory",
     "denied",
 ]
+TestsRan = Literal["apart", "together"]
 KeyStatus = Literal["native", "emulated", "inert", "approximated", "unsupported"]
 
 QuestionKey = tuple[str | None, str, str]
@@ -131,6 +132,12 @@ class SuiteReference(Record):
     """Those of --suite-set, but for `tidy`, which files have always held under a key of its own."""
 
     @property
+    def packages(self) -> list[str]:
+        """Those that answers may import besides their question's own."""
+        given = self.options.get("packages")
+        return list(map(str, given)) if isinstance(given, list) else []
+
+    @property
     def all_options(self) -> dict[str, JsonValue]:
         return self.options | ({"tidy": True} if self.tidy else {})
 
@@ -165,12 +172,28 @@ class Run(Record):
     ledger: dict[str, LedgerEntry] = {}
 
 
+class Feedback(Record):
+    """What goes back to the model with a failed answer."""
+
+    text: str
+    shows: Literal["first_failure", "public_tests"] = "first_failure"
+    """With `public_tests`, the question has hidden tests too, of which it is told only that one failed."""
+
+
+class EarlierAttempt(Record):
+    passed: int | FiniteFloat
+    cause: str | None
+    shown: str
+    """What its `Feedback` showed."""
+
+
 class Row(Record):
     name: str
     language: Annotated[str, AfterValidator(language_name)]
     suite: SuiteReference | None = None
     template: str | None = None
     format: int = Field(FORMAT, le=FORMAT)
+    earlier_attempts: list[EarlierAttempt] = []
 
     @field_validator("suite", mode="before")
     @classmethod
@@ -181,6 +204,13 @@ class Row(Record):
     def question(self) -> QuestionKey:
         """With a sample's number, this identifies a row."""
         return self.suite.name if self.suite else None, self.name, self.language
+
+    @property
+    def attempt_number(self) -> int | None:
+        """None outside a run with --attempts. `attempt` is no typed field, since users' rows may have one."""
+        if self.earlier_attempts:
+            return len(self.earlier_attempts) + 1
+        return 1 if (self.model_extra or {}).get("attempt") == 1 else None
 
     @property
     def text_fields(self) -> dict[str, str]:
@@ -289,7 +319,7 @@ def _words_as_points(status: object) -> object:
 
 
 class CheckResult(Record):
-    """Holds the check's `eq` or `eq-any` too."""
+    """Holds the check's `eq`, `eq-any` or `raises` too."""
 
     expression: str = Field(alias="assert")
     got: Any = None
@@ -309,6 +339,9 @@ class Grading(Record):
     rows: int | None = None
     """In the whole file, so that one which is cut off between two lines shows it."""
     error: str | None = None
+    tests_ran: TestsRan | None = None
+    feedback: Feedback | None = None
+    """For a failed answer in a run with --attempts."""
 
 
 class GradedRow(AnswerRow):
@@ -324,6 +357,7 @@ class GradedRow(AnswerRow):
     margin: float | None = None
     """By how much the likeliest choice leads the next, in log-likelihood."""
     near_tie: bool | None = None
+    missing_package: str | None = None
     grading: Grading | None = None
 
     @model_validator(mode="after")

@@ -20,6 +20,7 @@ Fields = dict[str, Any]
 Tasks = Callable[[], Sequence[KnownTask]]
 """Gives the suite's tasks in order, for a file that does not name them."""
 
+_LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _LIST_OF_LISTS = re.compile(r"\s*\[\s*\[")
 
 
@@ -42,6 +43,8 @@ def _placed_fields(
         start = [line[:200].strip() for line in islice(filter(str.strip, lines), 2)]
     if _LIST_OF_LISTS.match("".join(start)):
         yield from _bigcode(path, tasks(), leave_out)
+    elif _LIST_OF_OBJECTS.match("".join(start)) and '"code_list"' in (text := read_text(path)):
+        yield from _livecodebench(path, _document(text, path))
     elif start[:1] == ["{"] and '"eval"' in (text := read_text(path)):
         yield from _evalplus(path, _document(text, path))
     else:
@@ -66,6 +69,23 @@ def _bigcode(
         lists = RootModel[list[list[str]]].model_validate(_document(read_text(path), path)).root
     for place, task, program in with_tasks(path, lists, tasks, leave_out):
         yield place, {"task_id": task, "solution": program}
+
+
+class _CustomOutput(BaseModel, defer_build=True, coerce_numbers_to_str=True):
+    question_id: str
+    code_list: list[str]
+
+
+def _livecodebench(path: Path, document: object) -> Iterator[tuple[str, Fields]]:
+    """Its code is already extracted, so it is run as it is."""
+    with validating(path):
+        problems = RootModel[list[_CustomOutput]].model_validate(document).root
+    samples = Counter[str]()
+    for problem in problems:
+        for code in problem.code_list:
+            name, own = problem.question_id, {"answer": code, "answer_kind": "solution"}
+            yield f"{path}, {name}", {"name": name, "language": "python", "sample": samples[name], **own}
+            samples[name] += 1
 
 
 class _EvalPlusSample(BaseModel, defer_build=True):

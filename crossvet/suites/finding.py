@@ -17,6 +17,7 @@ from crossvet.suites.suite import YAML, Suite, SuiteSource
 _ADVICE = "Check the file, or tell the format's author."
 # No file holds these. Each is made by the loader of the same name.
 _WITHOUT_FILES = ("generated",)
+_PACKAGES = "packages"  # an option of every suite that runs code
 
 
 def _bundled() -> dict[str, Path]:
@@ -40,8 +41,19 @@ def load_suite(name_or_path: StrPath, options: Mapping[str, Any] | None = None) 
         settled = loader.normalised({**loader.options, **own})
         own = {key: settled[key] for key in own if settled[key] != loader.options[key]}
         suite = replace(loader.load(source, settled), source=typed, options=own)
-    others = sorted(suite.reference.options.items())
+    others = sorted(pair for pair in suite.reference.options.items() if pair[0] not in loader.grading_options)
+    if _PACKAGES not in loader.options and (packages := (options or {}).get(_PACKAGES)) and suite.runs_code:
+        suite = replace(suite, options={**own, _PACKAGES: _package_names(packages)})
     return replace(suite, digest=digest([suite.digest, others])) if others else suite
+
+
+def _package_names(given: object) -> list[str]:
+    names = given.split(",") if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not all(
+        isinstance(each, str) and each.strip() for each in names
+    ):
+        raise InputError(f"--suite-set packages: give a list of names, like '[\"pandas\"]', not {given!r}.")
+    return sorted({name.strip() for name in names})
 
 
 def is_users_own(suite: Suite) -> bool:
@@ -64,7 +76,7 @@ def check_options(suites: Sequence[StrPath], options: Mapping[str, Any]) -> None
     for key in options:
         if key == "tidy" and key not in known:
             raise InputError("--tidy is for Winogrande alone. Leave it out.")
-        if key not in known:
+        if key not in (*known, _PACKAGES):
             names = " and ".join(map(str, suites))
             advice = suggest(key, known) if known else "Leave --suite-set out."
             raise InputError(f"'{key}' is not an option of {names}. {advice}")
@@ -85,11 +97,13 @@ def _find(typed: str) -> tuple[SuiteSource, str]:
     if typed in _WITHOUT_FILES:
         return SuiteSource(typed, Path(typed)), typed
     source, is_known = _source(typed), typed in suite_names()
-    for name, entry in reversed(SUITE_LOADERS.entries.items()):
-        if is_bundled(entry) or not is_known:
-            with SUITE_LOADERS.blamed(name, f"could not look at {source.path}", _ADVICE):
-                if SUITE_LOADERS[name].recognises(source):
-                    return source, name
+    names = [name for name, entry in SUITE_LOADERS.entries.items() if is_bundled(entry) or not is_known]
+    bundled = [name for name in names if is_bundled(SUITE_LOADERS.entries[name])]
+    last = [name for name in bundled if SUITE_LOADERS[name].takes_the_rest]
+    for name in [*(name for name in reversed(names) if name not in last), *last]:
+        with SUITE_LOADERS.blamed(name, f"could not look at {source.path}", _ADVICE):
+            if SUITE_LOADERS[name].recognises(source):
+                return source, name
     raise InputError(f"{typed} is in no format that crossvet knows. See docs/suites.md.")
 
 

@@ -1,33 +1,50 @@
-"""The HumanEval family's JSONL: HumanEval, HumanEvalPack, HumanEval+ and MBPP+."""
+"""The HumanEval family's JSONL: HumanEval, HumanEvalPack, HumanEvalFix, HumanEval+ and MBPP+."""
 
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from crossvet.errors import InputError
-from crossvet.extensions import QUESTION_KINDS
+from crossvet.extensions import LANGUAGES, QUESTION_KINDS
 from crossvet.files import parse_json, read_lines
+from crossvet.questions.asserts import Asserts
 from crossvet.questions.question import Question
-from crossvet.records.rows import in_usual_order
+from crossvet.questions.tested_task import TestedTask
+from crossvet.records.rows import TestsRan, in_usual_order
 from crossvet.suites.multiple_choice import choice_files
+from crossvet.suites.published import PUBLISHED
 from crossvet.suites.suite import LINES, YAML, Suite, SuiteLoader, SuiteSource, question_from
 from crossvet.suites.unreadable import refuse
 
 
 class HumanEvalJsonl(SuiteLoader):
+    options: Mapping[str, Any] = {"tests": None}
+    grading_options = ("tests",)
+    takes_the_rest = True
+
     def recognises(self, source: SuiteSource) -> bool:
         """It takes any JSONL that no other format does, so that a faulty task is told what it lacks."""
         return bool(source.files(*LINES)) and not source.files(*YAML) and not choice_files(source)
 
+    def normalised(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        if options["tests"] not in (None, *get_args(TestsRan)):
+            raise InputError(f'--suite-set tests: give "apart" or "together", not {options["tests"]!r}.')
+        return options
+
     def load(self, source: SuiteSource, options: Mapping[str, Any]) -> Suite:
         tasks: dict[str, Question] = {}
         content, files = hashlib.sha256(), source.files(*LINES)
+        is_a_fix = bool(source.published) and source.name == "humanevalfix"
+        content.update(b"fix" * is_a_fix)
         for file in files:
+            is_together = options["tests"] == "together" or not (
+                options["tests"] or source.published or _is_published(file)
+            )
             for line, text in enumerate(read_lines(file), start=1):
                 if text.strip():
                     content.update(text.strip().encode())
-                    task = _task(text, file, line)
+                    task = _as_asked(_task(text, file, line), is_together, is_a_fix, f"{file}:{line}")
                     if tasks.setdefault(task.name, task) is not task:
                         raise InputError(f"{file}:{line}: the task '{task.name}' is given twice. Rename one.")
         if not tasks:
@@ -35,6 +52,24 @@ class HumanEvalJsonl(SuiteLoader):
         order = in_usual_order([task.languages[0] for task in tasks.values()])
         ordered = sorted(tasks.values(), key=lambda task: order.index(task.languages[0]))
         return Suite.of(source.name, ordered, content.hexdigest()[:16])
+
+
+def _is_published(file: Path) -> bool:
+    """Published tests need only arguments and results, so they run apart even where a path leads to them."""
+    content = hashlib.sha256()
+    for line in filter(None, map(str.strip, read_lines(file))):
+        content.update(f"{line}\n".encode())
+    return any(content.hexdigest() in each.sha256.values() for each in PUBLISHED.values())
+
+
+def _as_asked(task: Question, is_together: bool, is_a_fix: bool, place: str) -> Question:
+    if not isinstance(task, Asserts):
+        return task
+    kind = TestedTask if is_together and LANGUAGES[task.language].test_runner else type(task)
+    try:
+        return task if kind is type(task) and not is_a_fix else kind(task.entry, is_a_fix)
+    except ValueError as error:
+        return refuse(task.name, InputError(f"{place}: {error}"))
 
 
 def _task(text: str, file: Path, line: int) -> Question:

@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from crossvet.errors import InputError
+from crossvet.errors import InputError, log
 from crossvet.extensions import QUESTION_KINDS
 from crossvet.files import digest, read_yaml
 from crossvet.questions.function_checks.question import AllOrNothing, FunctionChecks
 from crossvet.questions.question import Question
+from crossvet.questions.test_code import TestedModule
 from crossvet.suites.suite import LINES, TABLES, YAML, Suite, SuiteLoader, SuiteSource, question_from
 from crossvet.suites.unreadable import Unreadable, refuse
 
 
 class InterviewYaml(SuiteLoader):
+    takes_the_rest = True
+
     def recognises(self, source: SuiteSource) -> bool:
         """It also takes whatever no other format does, since a YAML file may have any name."""
         return bool(source.files(*YAML)) or not source.files(*LINES, *TABLES)
@@ -42,8 +45,16 @@ class InterviewYaml(SuiteLoader):
 
 def _question(name: str, entry: object, place: str) -> Question:
     if not isinstance(entry, dict):
-        advice = "Give it Signature, Input, Output and Checks, or start its name with a dot."
+        advice = (
+            "Give it Signature, Input, Output and Checks, or Task and Tests, or start its name with a dot."
+        )
         return refuse(name, InputError(f"{place}: this is not a question. {advice}"))
+    if isinstance(tests := entry.get("Tests"), dict) and "Checks" in entry and "python" in tests:
+        log.warning("%s has both Checks and Tests, and only its Checks are run. Keep one of them.", place)
+    if "Checks" not in entry and "Kind" not in entry and entry.keys() & {"Tests", "tests"}:
+        return question_from(QUESTION_KINDS["test-code"], name, entry, place)
+    if "Task" in entry and entry.keys().isdisjoint(("Checks", "Signature", "Kind")):
+        return refuse(name, InputError(f"{place}: 'Tests' is missing. Add it, or a Signature and Checks."))
     # Beside the usual keys, one called Kind is the suite's own text.
     if "Checks" in entry or "Signature" in entry or "Kind" not in entry:
         return question_from(QUESTION_KINDS["function-checks"], name, entry, place)
@@ -58,8 +69,11 @@ def _content(question: Question, entry: Mapping[str, Any]) -> list[Any]:
     """What the digest covers. Stored rows hold digests, so the recipe must not change."""
     if isinstance(question, Unreadable):
         return [question.name]
+    if isinstance(question, TestedModule):
+        return question.content
     if not isinstance(question, FunctionChecks):
         return [question.name, sorted(map(repr, entry.items()))]
     checks = [[check.expression, check.expectation, check.weight] for check in question.checks]
     content = [question.name, sorted(question.fields.items()), checks]
+    content += sorted(question.assignment.starters.items())
     return [*content, "all or nothing"] if isinstance(question, AllOrNothing) else content

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from crossvet.errors import CrossvetError, first_line
@@ -24,6 +25,8 @@ class Publication:
     """Of each file's unpacked content, by name."""
     archived_in: str | None = None
     """If the address is a zip file's, the folder in it."""
+    hub_dataset: str | None = None
+    """In place of an address, for a set that is large and still growing. It has no checksums."""
 
     @property
     def plain_names(self) -> list[Path]:
@@ -32,6 +35,15 @@ class Publication:
 
 _RAW = "https://raw.githubusercontent.com"
 _CAN_AI_CODE = f"{_RAW}/the-crypt-keeper/can-ai-code/aa5a2f6"
+_HUMANEVALPACK = Publication(
+    "humanevalpack",
+    _RAW + "/bigcode-project/octopack/e17a8f6470264286bc6a52eb8263582083bf3bf6"
+    "/evaluation/create/humaneval-x/data/{stem}/data/humanevalpack.jsonl",
+    {
+        "js.jsonl": "04c86c1fac5f33818d9187cba278ed1dfc66cc259372dd8342126aa580fb7569",
+        "python.jsonl": "b1376d72be4bd016a62ad043d9de3846edb8d63edf1222da802a31330c14c3a7",
+    },
+)
 
 PUBLISHED = {
     "junior-v2": Publication(
@@ -68,15 +80,9 @@ PUBLISHED = {
         "https://github.com/evalplus/mbppplus_release/releases/download/v0.2.0/{name}",
         {"MbppPlus.jsonl.gz": "b54e762755248ca411b523c917fa9f93c07b5ff2966bf60b3917b853926a3dad"},
     ),
-    "humanevalpack": Publication(
-        "humanevalpack",
-        _RAW + "/bigcode-project/octopack/e17a8f6470264286bc6a52eb8263582083bf3bf6"
-        "/evaluation/create/humaneval-x/data/{stem}/data/humanevalpack.jsonl",
-        {
-            "js.jsonl": "04c86c1fac5f33818d9187cba278ed1dfc66cc259372dd8342126aa580fb7569",
-            "python.jsonl": "b1376d72be4bd016a62ad043d9de3846edb8d63edf1222da802a31330c14c3a7",
-        },
-    ),
+    "humanevalpack": _HUMANEVALPACK,
+    "humanevalfix": _HUMANEVALPACK,
+    "livecodebench": Publication("livecodebench", "", {}, hub_dataset="livecodebench/code_generation_lite"),
     "winogrande": Publication(
         "winogrande",
         "https://storage.googleapis.com/ai2-mosaic/public/winogrande/winogrande_1.1.zip",
@@ -106,11 +112,26 @@ def obtain(publication: Publication) -> Path:
     data = os.environ.get("CROSSVET_DATA")
     if data and Path(data, publication.folder).is_dir():
         return Path(data, publication.folder)
+    if publication.hub_dataset:
+        return _from_the_hub(publication.hub_dataset, publication.folder)
     folder = cache_folder() / "suites" / publication.folder
     for name in publication.sha256:
         if not (folder / name).exists():
             write_lines(folder / name, [_download(publication, name)], replaces=None)
     return folder
+
+
+@cache
+def _from_the_hub(dataset: str, folder: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(dataset, repo_type="dataset", allow_patterns="*.jsonl"))
+    except Exception as error:  # the Hub's client raises errors of many kinds
+        raise CrossvetError(
+            f"Could not download the dataset {dataset} from the Hugging Face Hub ({first_line(error)}). Try "
+            f"again, or set CROSSVET_DATA to a folder and save its .jsonl files in $CROSSVET_DATA/{folder}/."
+        ) from error
 
 
 def _download(publication: Publication, name: str) -> str:

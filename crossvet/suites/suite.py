@@ -51,6 +51,8 @@ class Suite:
     source: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those that differ from the loader's defaults."""
+    left_out: Collection[str] = ()
+    """The names of the questions that its options leave out. Answers to them are passed over."""
 
     @classmethod
     def of(cls, name: str, questions: Iterable[Question], digest: str) -> "Suite":
@@ -79,6 +81,10 @@ class Suite:
     def title(self) -> str:
         """Of its first question's kind."""
         return next(iter(self.questions.values())).title
+
+    @property
+    def runs_code(self) -> bool:
+        return any(question.runs_code for question in self.questions.values())
 
     @property
     def is_endless(self) -> bool:
@@ -110,6 +116,10 @@ class SuiteLoader(ABC):
 
     options: Mapping[str, Any] = {}
     """The keys of --suite-set that it takes, each with its default."""
+    grading_options: Collection[str] = ()
+    """Those that change only how an answer is run. The digest leaves them out."""
+    takes_the_rest = False
+    """It recognises whatever no other format does, so it is asked last."""
 
     @abstractmethod
     def recognises(self, source: SuiteSource) -> bool:

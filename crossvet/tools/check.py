@@ -77,7 +77,8 @@ def check(
     sandbox = _sandbox(
         {trial.language for question, trial in trials if question.runs_code}, unsafe_no_sandbox
     )
-    patient, quick = Grader(sandbox, timeout), Grader(sandbox, _QUICK_SECONDS, fail_fast=True)
+    patient = Grader(sandbox, timeout).allowing(loaded.reference.packages)
+    quick = Grader(sandbox, _QUICK_SECONDS, fail_fast=True).allowing(loaded.reference.packages)
 
     def grade(pair: tuple[Question, Trial]) -> Grade:
         question, trial = pair

@@ -27,9 +27,12 @@ try {
 for (let reply = {}, target; ; ) {
   const request = exchange(reply);
   try {
-    if (request.fresh || !target) target = load(program);
+    if (request.fresh) target = undefined;
+    target ??= load(program);
     reply = { value: encode(target(...decode(request.arguments))) };
   } catch (error) {
     reply = failure(error);
+    // A check can name only a Python exception, and any error stands for that here.
+    if (typeof target === "function" && reply.cause !== "memory") reply.raised = [];
   }
 }

@@ -26,7 +26,7 @@ function runTests({ tests, helpers, function: name }) {
   forgetGlobals();
   try {
     compileFunction(`${helpers}\n;${tests}`, [name, "console"])(proxy, consoleWith({ assert }));
-    return {};
+    return calls ? {} : { broken: "they never call the function" };
   } catch (error) {
     if (error instanceof Aborted) return {};
     if (!calls) return { broken: String(error) };

@@ -1,9 +1,10 @@
-"""What Python's two runners share inside the sandbox: their imports, and their line to the host."""
+"""What Python's runners share inside the sandbox: their imports, and their line to the host."""
 
+import errno
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
@@ -20,12 +21,24 @@ class _NamedPackages:
     """Finds the permitted packages, without putting all of site-packages on the path."""
 
     def __init__(self, folders: Sequence[str]) -> None:
-        self._specs = {
-            name: PathFinder.find_spec(name, [parent]) for parent, name in map(os.path.split, folders)
-        }
+        self._descriptions = [folder for folder in folders if folder.endswith(".dist-info")]
+        places = (os.path.split(folder) for folder in folders if folder not in self._descriptions)
+        parents = {name.partition(".")[0]: parent for parent, name in places}
+        self._specs = {name: PathFinder.find_spec(name, [parent]) for name, parent in parents.items()}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         return self._specs.get(name)
+
+    def find_distributions(self, context: Any) -> Iterator[object]:
+        """Many packages look up their own version, and pytest its plugins."""
+        from importlib.metadata import Distribution
+
+        def plain(name: str) -> str:
+            return name.lower().replace("-", "_").replace(".", "_")
+
+        for folder in self._descriptions:
+            if not context.name or plain(context.name) == plain(folder.rpartition("/")[2].partition("-")[0]):
+                yield Distribution.at(folder)
 
 
 def preload(*package_folders: str) -> None:
@@ -66,3 +79,18 @@ def load(code: CodeType | str) -> dict[str, Any]:
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")[:300]
+
+
+def brief(value: object) -> str:
+    try:
+        text = repr(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+    return text if len(text) <= 300 else f"{text[:300]}..."
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.EFBIG):
+        return "memory"
+    is_denied = isinstance(error, PermissionError) or getattr(error, "errno", None) == errno.EROFS
+    return "denied" if is_denied else "exception"

@@ -1,18 +1,13 @@
 """Python."""
 
 import builtins
-import platform
 import re
 from collections.abc import Iterator
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 from crossvet.languages.language import QUOTED, Function, Language, Prose, Statement, Syntax
+from crossvet.languages.python.launching import PythonPackages, PythonPrograms, PythonTests, program
 from crossvet.languages.python.reader import guarded, read_python
-from crossvet.sandbox.program import Program, python_files
-
-_PACKAGES = ("numpy",)
+from crossvet.sandbox.program import Program
 
 
 class Python(Language):
@@ -27,6 +22,8 @@ class Python(Language):
         rf"""\#[^\n]* | ( \"\"\".*?\"\"\" | '''.*?''' | {QUOTED} | ^[ \t]*[^\s\#"'] | \w+ | \S )""",
         re.VERBOSE | re.DOTALL | re.MULTILINE,
     )
+    packages, test_runner, program_runner = PythonPackages(), PythonTests(), PythonPrograms()
+    file_suffixes = (".py",)
 
     def read(self, text: str) -> Iterator[Statement | Prose]:
         return read_python(text)
@@ -35,25 +32,11 @@ class Python(Language):
         return guarded(statement.text)
 
     def runner(self) -> Program:
-        return _program("runner")
+        return program("runner")
 
     def tester(self) -> Program:
-        return _program("tester")
+        return program("tester")
 
     def returning(self, function: Function, value: object) -> str:
         names = "nan, inf = float('nan'), float('inf')"  # as repr spells them
         return f"def {function.name}({', '.join(function.parameters)}): {names}; return {value!r}"
-
-
-@cache
-def _program(module: str) -> Program:
-    packages = [Path(spec.origin).parent for spec in map(find_spec, _PACKAGES) if spec and spec.origin]
-    return Program(
-        title=f"Python {platform.python_version()}",
-        module=f"{__package__}.{module}",
-        argv=tuple(map(str, packages)),
-        readable=(
-            *python_files(),
-            *(f"{package}{suffix}" for package in packages for suffix in ("", ".libs")),
-        ),
-    )

@@ -7,7 +7,7 @@ The first request holds `code` and `function`. A later one holds one of these, a
     run, seconds_each   fingerprints    of the results for up to this many more of the cases
     show                values          of some of that run's results, by position, as JSON texts
 
-Any of them may get `cause` and `detail` instead.
+Any of them may get `cause`, `detail` and `raised` instead.
 """
 
 import json
@@ -22,7 +22,7 @@ from types import CodeType
 from typing import Any
 
 from crossvet.languages.python import channel as python_channel
-from crossvet.languages.python.channel import Channel, describe, load
+from crossvet.languages.python.channel import Channel, cause_of, describe, load
 from crossvet.languages.values import decode, encode
 
 _HELD_BYTES = 2 << 20
@@ -46,6 +46,7 @@ class _Answer:
 
     def handle(self, request: dict[str, Any]) -> dict[str, Any]:
         if request.get("fresh") or self._function is None:
+            self._function = None
             self._function = load(self._code)[self._name]
         if "arguments" in request:
             return {"value": encode(self._call(decode(request["arguments"])))}
@@ -56,6 +57,11 @@ class _Answer:
         if "run" in request:
             return {"fingerprints": list(self._run(request["run"], request["seconds_each"]))}
         return {"values": [json.dumps(encode(self._results[position])) for position in request["show"]]}
+
+    def raised(self, error: BaseException) -> list[str] | None:
+        """The names of the error's classes, if the function itself chose to raise it."""
+        is_chosen = isinstance(error, Exception) and not isinstance(error, _WrongArguments | MemoryError)
+        return [kind.__name__ for kind in type(error).__mro__] if is_chosen and self._function else None
 
     def _call(self, arguments: list[Any]) -> Any:
         try:
@@ -121,11 +127,7 @@ def serve(descriptor: int) -> None:
         except BaseException as error:
             error.__traceback__ = None  # its frames may hold all the memory there is
             reply = {
-                "cause": _cause(error),
+                "cause": "wrong_signature" if isinstance(error, _WrongArguments) else cause_of(error),
                 "detail": describe(error).replace("_WrongArguments", "TypeError"),
+                "raised": answer.raised(error),
             }
-
-
-def _cause(error: BaseException) -> str:
-    causes = {MemoryError: "memory", PermissionError: "denied", _WrongArguments: "wrong_signature"}
-    return next((cause for kind, cause in causes.items() if isinstance(error, kind)), "exception")

@@ -5,6 +5,7 @@ as `arguments`, and `abort` or `values` comes back: its result, and perhaps thos
 Or it holds `reference` and `cases`, whose results are judged. The last reply is empty if all is well, and
 otherwise holds `failed`, or `unforeseen` if the tests made some other call than the one foreseen.
 
+With `tells_the_call`, a failure also gives the last call's arguments and result.
 With `rehearse` in place of `foreseen`, the reply holds the `calls` to foresee, as JSON texts.
 """
 
@@ -21,7 +22,7 @@ from types import CodeType
 from typing import Any
 
 from crossvet.languages.python import oracles as python_oracles
-from crossvet.languages.python.channel import Channel, describe, load, preload
+from crossvet.languages.python.channel import Channel, brief, describe, load, preload
 from crossvet.languages.values import decode, encode
 
 __all__ = ["preload", "serve"]
@@ -72,6 +73,14 @@ class _Proxy:
         self._channel, self._foreseen = channel, deque(foreseen)
         self._results: deque[Any] = deque()
         self.was_called = self.has_strayed = False
+        self._last: tuple[dict[str, Any], Any] | None = None
+
+    @property
+    def last_call(self) -> str:
+        if self._last is None:
+            return "no call returned"
+        arguments, result = (decode(each) for each in (self._last[0]["arguments"], self._last[1]))
+        return f"the arguments {brief(tuple(arguments))} gave {brief(result)}"
 
     def call(self, *arguments: object) -> Any:
         self.was_called = True
@@ -84,7 +93,8 @@ class _Proxy:
             if "abort" in (reply := self._channel.exchange(call)):
                 raise _Aborted
             self._results += reply["values"]
-        return decode(self._results.popleft())
+        self._last = call, self._results.popleft()
+        return decode(self._last[1])
 
 
 def _call_of(arguments: tuple[object, ...]) -> dict[str, Any]:
@@ -130,7 +140,10 @@ def _run_tests(request: dict[str, Any], proxy: _Proxy) -> str | None:
         frames = traceback.walk_tb(error.__traceback__)
         line = [number for frame, number in frames if frame.f_code.co_filename == "tests.py"][-1]
         source = request["tests"].split("\n")[line - 1].strip()[:300]
-        return str(source) if isinstance(error, AssertionError) else f"{describe(error)}, at {source}"
+        failure = str(source) if isinstance(error, AssertionError) else f"{describe(error)}, at {source}"
+        return f"{failure}, where {proxy.last_call}" if request.get("tells_the_call") else failure
+    if not proxy.was_called:
+        raise ValueError("they never call the function")
     return None
 
 

@@ -10,7 +10,7 @@ from crossvet.files import digest, writing
 from crossvet.observer import Observer, Renoted
 from crossvet.plans.cells import Cell
 from crossvet.plans.execution import CellResult, Execution
-from crossvet.plans.sequential.held_models import HeldModels
+from crossvet.plans.held_models import HeldModels
 from crossvet.records.kinds import GRADES
 from crossvet.records.naming import eval_path
 from crossvet.records.ndjson import read_rows, write_rows

@@ -29,6 +29,14 @@ class Check(BaseModel):
     eq_any: list[Any] | None = Field(None, alias="eq-any", min_length=1)
     weight: int = Field(1, ge=0, le=10**9)
     tolerance: float | None = Field(None, ge=0, allow_inf_nan=False)
+    raises: Any = None
+
+    @field_validator("raises")
+    @classmethod
+    def _names_an_error(cls, raises: object) -> object:
+        if raises is not True and not (isinstance(raises, str) and raises.replace(".", "_").isidentifier()):
+            raise ValueError("expected true, or the name of a Python exception such as ValueError")
+        return raises
 
     @field_validator("tolerance", mode="before")
     @classmethod
@@ -79,8 +87,10 @@ class Check(BaseModel):
 
     @model_validator(mode="after")
     def _expects_one_thing(self) -> "Check":
-        if ("eq" in self.model_fields_set) == (self.eq_any is not None):
-            raise ValueError("a check needs either 'eq' or 'eq-any'")
+        if ("eq" in self.model_fields_set) + (self.eq_any is not None) + bool(self.raises) != 1:
+            raise ValueError("a check needs either 'eq' or 'eq-any', or else 'raises'")
+        if self.raises and "f.call" not in self.expression:
+            raise ValueError("a check with 'raises' must use f.call")
         _ = self.tree  # parsed now, since parsing on the grading threads is not safe in Python 3.11
         try:
             digest(self.expectation)
@@ -95,5 +105,7 @@ class Check(BaseModel):
     @property
     def expectation(self) -> dict[str, JsonValue]:
         """A suite's digest covers this, so it has `tolerance` only if the check does."""
+        if self.raises:
+            return {"raises": self.raises}
         expected: dict[str, Any] = {"eq": self.eq} if self.eq_any is None else {"eq-any": self.eq_any}
         return expected if self.tolerance is None else {**expected, "tolerance": self.tolerance}

@@ -36,8 +36,10 @@ class Checker:
         self._has_called = False
         try:
             got = self._evaluator.run(check)
-            earned = self._points(check, got)
+            earned = 0 if check.raises else self._points(check, got)
         except CodeFailed as failure:
+            if check.raises and _is_expected(failure, check.raises):
+                return CheckOutcome(shown(str(failure)), check.weight, None)
             return CheckOutcome(shown(str(failure)), 0, failure.cause)
         except SandboxError:
             raise
@@ -57,6 +59,13 @@ class Checker:
     def _call(self, arguments: tuple[object, ...]) -> Any:
         fresh, self._has_called = not self._has_called, True
         return self._function.call(*arguments, fresh=fresh)
+
+
+def _is_expected(failure: CodeFailed, raises: bool | str) -> bool:
+    """An exit, a crash, a limit or an error in loading the code is not the function raising an error."""
+    if failure.raised is None:
+        return False
+    return raises is True or not failure.raised or str(raises).rpartition(".")[2] in failure.raised
 
 
 def points(check: Check, got: object) -> int:

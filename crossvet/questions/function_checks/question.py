@@ -1,16 +1,17 @@
 """The question itself: its keys in a file, its grading, and its trials."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from crossvet.errors import counted, suggest
-from crossvet.extensions import LANGUAGES
+from crossvet.errors import counted
+from crossvet.files import StrPath
 from crossvet.languages.calling import SandboxedFunction
 from crossvet.languages.language import Signature
+from crossvet.questions.assignment import Assignment, by_language, text_fields
 from crossvet.questions.function import FunctionQuestion
 from crossvet.questions.function_checks.check import Check
 from crossvet.questions.function_checks.checker import Checker, failure
@@ -18,18 +19,16 @@ from crossvet.questions.function_checks.mutants import mutants
 from crossvet.questions.function_checks.types import Types
 from crossvet.questions.grade import CheckOutcome, Grade, expected_and_got, shown
 from crossvet.questions.question import Grader, Trial
-from crossvet.records.rows import GradedRow, language_name
 
 _MUTANTS, _CONSTANTS = 12, 4
-_ROW_FIELDS = {*GradedRow.model_fields, "prompt", "Answer"}
 
 
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, defer_build=True)
 
     Signature: str
-    Input: str
-    Output: str
+    Input: str | None = None
+    Output: str | None = None
     Fact: str | None = None
     Description: str | None = None
     Checks: dict[str, Check] = Field(min_length=1)
@@ -47,15 +46,7 @@ class _Entry(BaseModel):
     @field_validator("Solution")
     @classmethod
     def _by_known_language(cls, given: dict[str, str]) -> dict[str, str]:
-        """A solution under a misspelt or repeated language would never be tried."""
-        solutions: dict[str, str] = {}
-        for spelling, code in given.items():
-            if (name := language_name(spelling)) not in LANGUAGES:
-                raise ValueError(f"unknown language '{spelling}'. {suggest(name, LANGUAGES)}")
-            if name in solutions:
-                raise ValueError(f"'{spelling}' is a second solution in {name}. Remove one.")
-            solutions[name] = code
-        return solutions
+        return by_language(given, "solution")
 
 
 class _Typed(BaseModel):
@@ -86,24 +77,32 @@ class FunctionChecks(FunctionQuestion):
     check_names: tuple[str, ...]
     solutions: Mapping[str, str]
     types: Types | None = None
+    assignment: Assignment = field(default_factory=Assignment)
 
     @classmethod
     def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "FunctionChecks":
         keys = _Entry.model_validate(entry)
         if (signature := Signature.parse(keys.Signature)) is None:
             raise ValueError("'Signature' is not of the form name(a, b). Add the brackets.")
-        fields = {key: str(value) for key, value in keys if isinstance(value, str | int | float)}
-        for key in keys.model_extra or {}:
-            if key.capitalize() in _Entry.model_fields:
-                raise ValueError(f"unknown key '{key}'. Did you mean '{key.capitalize()}'?")
-        if taken := sorted(fields.keys() & _ROW_FIELDS):
-            raise ValueError(f"crossvet uses the field '{taken[0]}' itself. Rename it.")
-        kind = cls
+        fields, kind = text_fields(keys), cls
         if entry.get("AllOrNothing") is True:  # a text under this key is a field like any other
             kind = AllOrNothing
             del fields["AllOrNothing"]
         checks, types = keys.Checks, _types(entry, signature)
-        return kind(name, signature, fields, tuple(checks.values()), tuple(checks), keys.Solution, types)
+        own = tuple(checks.values()), tuple(checks), keys.Solution, types, Assignment.of(entry, fields)
+        return kind(name, signature, fields, *own)
+
+    def template(self, asked: StrPath | None) -> StrPath | None:
+        return self.assignment.template(asked) if self.assignment.is_a_task else super().template(asked)
+
+    def fields_in(self, language: str) -> Mapping[str, Any]:
+        return {**self.fields, **self.assignment.fields_in(language)}
+
+    def fields_to_show(self, language: str) -> Collection[str]:
+        return self.assignment.fields_to_show(language)
+
+    def packages_in(self, language: str) -> Mapping[str, bool]:
+        return self.assignment.packages_in(language)
 
     def _outcomes(self, function: SandboxedFunction, grader: Grader) -> Iterator[CheckOutcome]:
         function.compile()  # a check need not make a call
@@ -117,8 +116,10 @@ class FunctionChecks(FunctionQuestion):
             yield replace(trial, is_quick=trial.kind != "solution")
             for mutant, change in mutants(trial.answer, _MUTANTS) if trial.kind == "solution" else ():
                 yield Trial("mutant", trial.language, mutant, f"{trial.language} {change}", is_quick=True)
+        yield from self.assignment.trials()
         called = (each for each in self.checks if "f.call" in each.expression and self.signature.parameters)
-        values = {json.dumps(value): value for each in called for value in each.eq_any or [each.eq]}
+        returning = (each for each in called if not each.raises)
+        values = {json.dumps(value): value for each in returning for value in each.eq_any or [each.eq]}
         for text, value in list(values.items())[:_CONSTANTS]:
             yield replace(
                 self._returning(value, f"a function that always returns {text[:60]}"), is_quick=True

@@ -6,6 +6,8 @@ from statistics import fmean
 
 from crossvet.records.rows import GradedRow, QuestionKey
 
+_DIFFICULTIES = {"easy": 0, "medium": 1, "hard": 2}
+
 
 class Breakdown:
     """By one of the questions' own fields. Each question's samples are averaged, as in a score."""
@@ -29,7 +31,11 @@ class Breakdown:
 
 
 def in_natural_order(values: Iterable[str]) -> list[str]:
-    """Numbers by their size, and then the rest by the alphabet."""
-    return sorted(
-        set(values), key=lambda value: (0, len(value), value) if value.isdecimal() else (1, 0, value)
-    )
+    """Numbers by their size, then the usual words for difficulty, and the rest by the alphabet."""
+
+    def place(value: str) -> tuple[int, int, str]:
+        if value.isdecimal():
+            return 0, len(value), value
+        return 1, _DIFFICULTIES.get(value.lower(), len(_DIFFICULTIES)), value
+
+    return sorted(set(values), key=place)

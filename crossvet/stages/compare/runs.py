@@ -1,7 +1,7 @@
 """Reads one graded file into what a comparison needs of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ from crossvet.records.ndjson import read_rows
 from crossvet.records.repeats import Repeats
 from crossvet.records.rows import FAMILY_FIELD, LEVEL_FIELD, GradedRow, QuestionKey, Row
 from crossvet.records.scores import ChoiceScores, Score
+from crossvet.stages.compare.attempts import AttemptScore, AttemptTally
 from crossvet.stages.compare.breakdown import Breakdown
 from crossvet.stages.compare.diversity import Diversity, Sample, diversity_of
-from crossvet.stages.compare.settings import Settings, SettingsReader
+from crossvet.stages.compare.settings import Setting, Settings, SettingsReader
 from crossvet.stages.compare.sources import Source
 from crossvet.stages.compare.statistics import Estimate, Item, Marks, PointsByItem, by_language, estimate
 
@@ -67,6 +68,8 @@ class RunSummary:
     suite_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     texts: Mapping[Item, int] = field(default_factory=dict, repr=False)
     """A checksum of each item's answers."""
+    by_attempt: Sequence[AttemptScore] = ()
+    """The score after each, for a run with --attempts."""
 
     @property
     def tokens_per_second(self) -> float | None:
@@ -94,6 +97,7 @@ class RunSummary:
             "uneven_samples": self.has_uneven_samples,
             "by_level": self.by_level,
             "by_family": self.by_family,
+            "by_attempt": [each.to_json() for each in self.by_attempt],
         }
 
 
@@ -130,7 +134,7 @@ def read_run(source: Source) -> RunSummary:
     texts: Counter[QuestionKey] = Counter()
     options: Mapping[str, Any] = {}
     suite_options: Mapping[str, Any] = {}
-    errors = graded_together = 0
+    attempts, errors, graded_together = AttemptTally(), 0, 0
     for row in read_rows(source.path, GradedRow):
         reader.add(row)
         question = row.question
@@ -139,6 +143,7 @@ def read_run(source: Source) -> RunSummary:
         params_names[row.params_name] = None
         graded_together = max(graded_together, (row.grading.rows or 0) if row.grading else 0)
         repeats.add(row)
+        attempts.add(row)
         if row.status == "ERROR":
             errors += 1
             continue
@@ -156,6 +161,8 @@ def read_run(source: Source) -> RunSummary:
         spans.append((row.ended, row.seconds))
 
     items, settings = items_of(prompts), reader.settings
+    if attempts.last:
+        settings["attempt"] = Setting(attempts.last, attempts.last if attempts.last > 1 else None)
     marks = {items[question]: score for question, score in scores.items()}
     names = {key: settings[key].value for key in LABEL_FIELDS}
     names["params"] = list(filter(None, params_names)) or fields_in_name(source.path).get("params")
@@ -185,6 +192,7 @@ def read_run(source: Source) -> RunSummary:
         options=options,
         suite_options=suite_options,
         texts={items[question]: checksum for question, checksum in texts.items()},
+        by_attempt=attempts.scores,
     )
 
 

@@ -1,12 +1,11 @@
 """Grades a file of answers."""
 
 import hashlib
-import json
 import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,6 +45,10 @@ class Evaluated:
     base_pass_at_k: Mapping[str, Mapping[int, float]]
     choices: ChoiceScores
     """For each multiple-choice suite."""
+    missing_packages: Mapping[str, int] = field(default_factory=dict)
+    """How many answers failed to import each."""
+    beside_their_tests: int = 0
+    """How many answers ran in one process with their tests."""
 
     @classmethod
     def of(cls, answers: Path, grades: Path, tally: Tally) -> "Evaluated":
@@ -59,7 +62,14 @@ class Evaluated:
             base=dict(tally.base),
             base_pass_at_k=tally.pass_at_k(base=True),
             choices=tally.choices,
+            missing_packages=dict(tally.missing_packages.most_common()),
+            beside_their_tests=tally.beside_their_tests,
         )
+
+    @property
+    def points(self) -> str:
+        score = sum(self.languages.values(), Score())
+        return f"{score.passed} of {score.total} points"
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -75,6 +85,8 @@ class Evaluated:
             "base": {language: vars(score) for language, score in self.base.items()},
             "base_pass_at_k": self.base_pass_at_k,
             "choices": self.choices.to_json(),
+            "missing_packages": self.missing_packages,
+            "beside_their_tests": self.beside_their_tests,
         }
 
 
@@ -97,6 +109,7 @@ def evaluate(
     unsafe_no_sandbox: bool = False,
     observer: Observer | None = None,
     graders: Graders | None = None,
+    with_feedback: bool = False,
 ) -> Evaluated:
     """Run each answer's code against its question's checks, in the sandbox, and write the grades.
 
@@ -104,7 +117,8 @@ def evaluate(
     `timeout` is CPU seconds for each check. Without `output`, the file gets its usual name in `folder` or
     beside the answers. Grades that are already there for the same answers and suite are kept, unless
     `rerun`. With `fresh`, the outputs may replace files of another kind. `reasoning_marks` holds pairs of
-    texts that open and close reasoning, besides the usual ones. `graders` is how `run` grades on a cluster.
+    texts that open and close reasoning, besides the usual ones. `graders` is how `run` grades on a cluster,
+    and `with_feedback` how it gets the words for a next attempt into each failed row.
     """
     source, observer = Path(answers), observer or Observer()
     if not all(0 < number < math.inf for number in (timeout, parallel) if number is not None):
@@ -119,7 +133,7 @@ def evaluate(
     graders = (graders or partial(grade_here, parallel=parallel)) if interpreters else grade_without_sandbox
     with source.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
-    flags = [test, timeout, stopcomment, marks]
+    flags = [test, timeout, stopcomment, marks, *["with feedback"] * with_feedback]
     fingerprint = digest([content, sorted(survey.suites), flags, grader_identity(), interpreters])
 
     path = Path(output) if output else eval_path(source, test, folder)
@@ -127,13 +141,19 @@ def evaluate(
         _refuse_the_same(path, source)
     if export:
         _refuse_the_same(Path(export), source, path)
+        if len(survey.export_layouts) > 1:
+            readers = " and ".join(sorted(each.reader for each in survey.export_layouts))
+            raise InputError(f"{source} has answers for both {readers}. Export each suite's by themselves.")
         make_room_for(Path(export), None if fresh else EXPORT)
 
     with locked(path), on_interrupt(lambda: f"{source} is unchanged. The same command grades it again."):
         if not (rerun or fresh) and (tally := _earlier_tally(path, fingerprint, count, interpreters)):
             observer.note(f"{path} already holds these grades. --rerun grades again.")
         else:
-            tally, rules = Tally(), Rules(fingerprint, count, timeout, stopcomment, unsafe_no_sandbox)
+            tally, rules = (
+                Tally(),
+                Rules(fingerprint, count, timeout, stopcomment, unsafe_no_sandbox, with_feedback),
+            )
             with progress(observer, "grading", count), closing(graders(items, rules, observer)) as rows:
                 write_rows(path, map(tally.add, rows), None if fresh else GRADES)
 
@@ -141,8 +161,7 @@ def evaluate(
         kept = (
             row for row in read_rows(path, GradedRow) if row.status != "ERROR" and row.language in LANGUAGES
         )
-        lines = (json.dumps({"task_id": row.name, "solution": row.code}) + "\n" for row in kept)
-        write_lines(Path(export), lines, None if fresh else EXPORT)
+        write_lines(Path(export), survey.export_layouts.pop().lines(kept), None if fresh else EXPORT)
     return Evaluated.of(source, path, tally)
 
 

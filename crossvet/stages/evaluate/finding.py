@@ -2,18 +2,20 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from crossvet.errors import InputError, suggest
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
-from crossvet.questions.question import Question
+from crossvet.questions.question import Grader, Question
 from crossvet.records.bigcode import KnownTask
 from crossvet.records.naming import suite_in_name
 from crossvet.records.ndjson import placed_rows
 from crossvet.records.rows import PromptRow, Row
+from crossvet.sandbox.pool import Sandbox
 from crossvet.suites.finding import check_options, load_suite
 from crossvet.suites.published import BY_TASK_ID, PUBLISHED, is_retired
 from crossvet.suites.suite import Suite
@@ -21,6 +23,10 @@ from crossvet.suites.suite import Suite
 
 class RetiredTask(InputError):
     """The task was in an earlier version of its suite."""
+
+
+class FilteredOut(InputError):
+    """The suite's options leave the question out."""
 
 
 class QuestionFinder:
@@ -53,6 +59,8 @@ class QuestionFinder:
         suites = self._suites(row, place)
         holding = [suite for suite in suites if row.name in suite.questions]
         named = [suite for suite in holding if row.suite and suite.name == row.suite.name]
+        if not holding and any(row.name in suite.left_out for suite in suites):
+            raise FilteredOut(f"{place}: the suite's options leave out '{row.name}'. Change --suite-set.")
         if not named and len(holding) != 1:
             names = " and ".join(suite.name for suite in holding or suites)
             problem = f"is in both {names}" if holding else f"is not a question of {names}"
@@ -104,3 +112,12 @@ def check_gradable(prompts: Path) -> None:
     finder = QuestionFinder(prompts)
     for place, row in placed_rows(prompts, PromptRow):
         finder.find(row, place)
+
+
+def check_packages(path: Path, rows: Iterable[PromptRow], known: Suite | None) -> None:
+    """Raises InputError if this machine lacks one that these prompts' questions need."""
+    finder, grader = QuestionFinder(path), Grader(Sandbox.closed(), None)
+    for row in islice(rows, 1 if known and known.is_endless else None):  # its questions are made when asked
+        suite, question = (known, known.questions[row.name]) if known else finder.find(row, str(path))
+        if question.runs_code and row.language in LANGUAGES:
+            grader.allowing(suite.reference.packages).packages_for(question, row.language)

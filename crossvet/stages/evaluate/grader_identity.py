@@ -9,8 +9,8 @@ import crossvet
 from crossvet.errors import InputError
 from crossvet.extensions import LANGUAGES, grading_plugins
 
-# One parses answers, and answers may import the other.
-_PACKAGES = ("tree-sitter-javascript", "numpy")
+# They parse answers, run tests, or may be imported by any answer.
+_PACKAGES = ("tree-sitter-javascript", "pytest", "numpy")
 
 
 def grader_identity() -> list[str]:

@@ -42,6 +42,8 @@ class Rules:
     timeout: float | None
     stopcomment: bool
     unsafe_no_sandbox: bool
+    with_feedback: bool = False
+    """The answers are an attempt, and another may follow."""
 
 
 Graders = Callable[[Iterable[Gradable], Rules, Observer], Generator[GradedRow, None, None]]
@@ -76,9 +78,12 @@ def grade_without_sandbox(
 
 def _graded_row(grader: Grader, rules: Rules, sandbox: str, observer: Observer, item: Gradable) -> GradedRow:
     row, suite, question = item
+    grader, feedback = grader.allowing(suite.packages), None
     grade = grader.grade(row, question)
+    if rules.with_feedback and grade.cause:
+        grade, feedback = grader.with_feedback(row, question, grade)
     observer.advance(1)
-    grading = {
+    grading: dict[str, object] = {
         "fingerprint": rules.fingerprint,
         "crossvet": __version__,
         "timeout": rules.timeout,
@@ -89,10 +94,15 @@ def _graded_row(grader: Grader, rules: Rules, sandbox: str, observer: Observer, 
     }
     if question.runs_code and (interpreter := interpreter_of(row.language)):
         grading["interpreter"] = interpreter
+    if tests_ran := question.tests_ran:
+        grading["tests_ran"] = tests_ran
+    if feedback:
+        grading["feedback"] = feedback
     given = {key: value for key, value in row.to_json().items() if key not in GRADE_FIELDS}
     # A row from elsewhere may hold only a name and an answer, and reports read nothing but rows.
     fields = getattr(question, "fields", {})
     given |= {key: fields[key] for key in (LEVEL_FIELD, FAMILY_FIELD) if key in fields and key not in given}
+    given |= {"attempt": row.attempt_number or 1} if rules.with_feedback else {}
     return GradedRow.model_validate({**given, **grade.row_fields, "grading": grading})
 
 

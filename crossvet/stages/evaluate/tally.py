@@ -17,6 +17,9 @@ class Tally:
         self.choices = ChoiceScores()
         self.causes: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
+        self.missing_packages: Counter[str] = Counter()
+        self.beside_their_tests = 0
+        self._has_later_attempts = False
         self._draws: defaultdict[tuple[bool, str], defaultdict[object, Score]] = defaultdict(
             lambda: defaultdict(Score)
         )
@@ -28,6 +31,9 @@ class Tally:
         self.languages[row.language] += Score(row.passed, row.total)
         self.choices.add(row)
         self.causes.update([row.cause] if row.cause else [])
+        self.missing_packages.update([row.missing_package] if row.missing_package else [])
+        self.beside_their_tests += bool(row.grading and row.grading.tests_ran == "together")
+        self._has_later_attempts |= bool(row.earlier_attempts)
         if row.base_passed is not None:
             self.base[row.language] += Score(row.base_passed, row.total)
         if row.sample_kind == "draw":  # beams are not independent, so they give no pass@k
@@ -37,7 +43,9 @@ class Tally:
         return row
 
     def pass_at_k(self, base: bool = False) -> dict[str, dict[int, float]]:
-        """By language and k. Empty unless some question has several samples."""
+        """By language and k. Empty unless some question has several samples, all of them first attempts."""
+        if self._has_later_attempts:
+            return {}
         return {
             language: _estimates(questions.values())
             for (is_base, language), questions in self._draws.items()

@@ -14,7 +14,7 @@ from crossvet.engine.protocol import Completion, Continuation, Engine, Request
 from crossvet.engine.tokenizer import feeds_an_encoder
 from crossvet.files import digest, limits
 from crossvet.observer import Observer
-from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, Prompt, PromptRow
+from crossvet.records.rows import FORMAT, GRADE_FIELDS, AnswerRow, Failure, Prompt, PromptRow, Row
 from crossvet.stages.interview.decoding import Decoding
 from crossvet.stages.interview.server_template import ServerTemplate
 from crossvet.stages.interview.watching import AnswerWatcher, Transcript
@@ -80,7 +80,7 @@ class Generation:
         watcher, ids = self._watchers.pop(request), request.token_ids
         prompt_row = watcher.item.row
         common = {
-            **_inherited(prompt_row),
+            **question_fields(prompt_row),
             "format": FORMAT,
             "sample_kind": "beam" if self._params.beams else "draw",
             "error": completion.error,
@@ -167,7 +167,7 @@ class Generation:
                 yield {**fields, "token_ids": ids, "completion_tokens": len(ids)}
 
 
-def _inherited(row: PromptRow) -> dict[str, Any]:
+def question_fields(row: Row) -> dict[str, Any]:
     """The prompt row's fields. If it was answered before, that answer and its grade go."""
     fields = row.to_json()
     if "answer" not in fields:

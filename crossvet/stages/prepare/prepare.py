@@ -137,7 +137,7 @@ def _rows(suite: Suite, flags: PrepareFlags, observer: Observer) -> Iterator[Pro
         """A field that some questions of a kind lack is empty in them. Another kind's is unknown."""
         known = asked if suite.is_endless else suite.questions.values()
         alike = (question for question in known if type(question) is kind)
-        return PromptTemplate(name, {key for question in alike for key in question.fields})
+        return PromptTemplate(name, {key for each in alike for key in each.fields_in(each.languages[0])})
 
     counts = Counter[str]()
     left_out: list[tuple[str, str, str]] = []
@@ -149,10 +149,15 @@ def _rows(suite: Suite, flags: PrepareFlags, observer: Observer) -> Iterator[Pro
             counts[language] += 1
             if taken := sorted(question.fields.keys() & GradedRow.model_fields.keys()):
                 raise InputError(f"{question.name}: crossvet uses the field '{taken[0]}' itself. Rename it.")
-            values = {"name": question.name, "language": language, **question.fields}
+            values = {"name": question.name, "language": language, **question.fields_in(language)}
             made: dict[str, Any] = {"suite": suite.reference, "template": None, "format": FORMAT}
             if name := question.template(own.template):
                 template = template_for(type(question), os.fspath(name))
+                if hidden := [key for key in question.fields_to_show(language) if not template.uses(key)]:
+                    raise InputError(
+                        f"The template {template.name} leaves out the {hidden[0]} of {question.name}. "
+                        f"Leave --template out, or use one of your own with {{{{{hidden[0]}}}}}."
+                    )
                 made |= {"template": template.name, "prompt": template.render(values)}
                 unseen = (key for key in DETAILS if values.get(key) and not template.uses(key))
                 left_out += ((template.name, key, question.name) for key in unseen)

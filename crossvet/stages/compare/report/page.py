@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from crossvet import __version__
 from crossvet.stages.compare.compare import Comparison
-from crossvet.stages.compare.report import figures, levels, sections
+from crossvet.stages.compare.report import attempts, figures, levels, sections
 from crossvet.stages.compare.report.layout import WEB_FILES, template, ticks
 from crossvet.stages.compare.report.page_data import page_data
 from crossvet.stages.compare.runs import RunSummary
@@ -31,6 +31,7 @@ def page(comparison: Comparison) -> str:
         causes=[cause for cause, _ in causes.most_common()],
         pairs=sections.telling_pairs(comparison),
         differences=sections.differences(comparison),
+        attempts=attempts.table(ranked, lambda run: run.label),
         choices=sections.choices(comparison),
         diversity=sections.diversity(comparison),
         fidelity=sections.fidelity(comparison),

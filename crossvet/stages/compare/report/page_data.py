@@ -81,6 +81,7 @@ def _answer(row: GradedRow, sample: int, texts: _Texts) -> dict[str, Any]:
     fields = {
         **{key: getattr(row, key) for key in ("status", "passed", "total", "finish")},
         "sample": sample,
+        "attempt": row.attempt_number,
         "cause": cause_of(row),
         "tokens": row.completion_tokens,
         "error": error,
@@ -112,6 +113,8 @@ def _check(check: CheckResult) -> list[str]:
     fields = check.model_extra or {}
     options = fields.get("eq-any")
     expected = " or ".join(map(_shown, options)) if isinstance(options, list) else _shown(fields.get("eq"))
+    if raises := fields.get("raises"):
+        expected = f"raises {'an error' if raises is True else raises}"
     expected += f" ± {fields['tolerance']}" if fields.get("tolerance") else ""
     return [check.expression, expected, _shown(check.got), figures.number(check.status)]
 

@@ -8,8 +8,8 @@ from crossvet.records.rows import in_usual_order, language_title
 from crossvet.stages.compare.compare import Comparison
 from crossvet.stages.compare.pairs import Pair
 from crossvet.stages.compare.pools import Pool
+from crossvet.stages.compare.report import attempts, figures, levels
 from crossvet.stages.compare.report import fidelity as fidelity_report
-from crossvet.stages.compare.report import figures, levels
 from crossvet.stages.compare.report.layout import Section
 from crossvet.stages.compare.runs import LABEL_FIELDS, RunSummary
 
@@ -69,6 +69,7 @@ def sections(comparison: Comparison, width: float = math.inf) -> Iterator[Sectio
     every = [
         Section("", ["Runs"], range(0), [[full_name(run)] for run in numbers if has_legend]),
         scores(comparison, (lambda run: name(Pool.of(run))) if has_legend else full_name),
+        attempts.table(comparison.runs, lambda run: name(Pool.of(run))),
         *levels.tables(comparison.runs, lambda run: name(Pool.of(run))),
         *(section(comparison, name) for section in (choices, failures, diversity, repeats, differences)),
         *(fidelity_report.fitted(fidelity(comparison), width) if comparison.fidelity else ()),

@@ -7,7 +7,8 @@ function answerLink(state, run, item, sample) {
 
 function outcome(answer) {
   const ends = { eos: "the model ended it", stop: "a stop ended it", length: "the token limit cut it off" };
-  const facts = [answer.status, answer.cause && spaced(answer.cause), answer.tokens && `${answer.tokens} tokens`, ends[answer.finish]];
+  const attempt = answer.attempt && `attempt ${answer.attempt}`;
+  const facts = [attempt, answer.status, answer.cause && spaced(answer.cause), answer.tokens && `${answer.tokens} tokens`, ends[answer.finish]];
   return facts.filter(Boolean).join(" · ");
 }
 
@@ -47,7 +48,7 @@ function showAnswer(state) {
     element("header", {}, heading, element("button", { type: "button", click: () => dialog.close() }, "Close")),
     answers.length > 1 && element("p", {}, chooser("Sample", "sample", samples, answer.sample)),
     answer.error && element("pre", {}, answer.error),
-    block("Prompt", answer.prompt, "The file does not hold it."),
+    block(answer.attempt > 1 ? "Prompt, earlier attempts and feedback" : "Prompt", answer.prompt, "The file does not hold it."),
     answer.checks.length && checksTable(answer),
     answer.reasoning && block("Reasoning", answer.reasoning),
     element("div", { class: "halves" }, block("Answer", answer.answer, "Blank."), block("Extracted code", answer.code, "None.")),

@@ -1,0 +1,55 @@
+"""What the questions share whose answer is a whole module or program, and not one function."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
+
+from crossvet.decoding.reasoning import without_reasoning
+from crossvet.extensions import LANGUAGES
+from crossvet.languages.language import Language
+from crossvet.languages.whole_code import WholeCode
+from crossvet.questions.grade import Grade, shown
+from crossvet.questions.question import Grader, Question
+from crossvet.records.rows import AnswerRow, Cause, Status
+
+PASSES = "it passes"
+
+
+class WholeCodeQuestion(Question):
+    """It is worth one point. Its row has a check for each test."""
+
+    runs_code = True
+
+    @abstractmethod
+    def find_code(self, text: str, language: Language, was_cut_off: bool) -> WholeCode | None: ...
+
+    @abstractmethod
+    def run(self, code: str, language: Language, grader: Grader) -> Grade: ...
+
+    def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
+        language = LANGUAGES[answer.language]
+        # Asked first, or a machine that lacks something would score the blank answers and no others.
+        language.runner(), grader.packages_for(self, language.name)
+        found: WholeCode | None = WholeCode(answer.answer)
+        if not answer.answer.strip():
+            found, grade = None, _without_code("NO_CODE", "no_code")
+        elif answer.answer_kind != "answer" or (
+            found := self.find_code(without_reasoning(answer), language, answer.was_cut_off)
+        ):
+            assert found is not None
+            code = found.code
+            grade = grader.once(self, (language.name, code), lambda: self.run(code, language, grader))
+        else:
+            grade = _without_code("NO_FUNCTION", "no_function")
+        may_be_cut = grade.cause and not (found and found.is_whole)
+        return replace(grade, cause="truncated") if may_be_cut and answer.was_cut_off else grade
+
+
+def check_of_test(name: str, failure: object = None) -> dict[str, Any]:
+    """A test as a row lists it."""
+    got = PASSES if failure is None else shown(str(failure))
+    return {"assert": shown(name), "eq": PASSES, "got": got, "status": int(failure is None)}
+
+
+def _without_code(status: Status, cause: Cause) -> Grade:
+    return Grade(status, cause, "", [check_of_test("all its tests", "there is no code to run")], 0, 1)

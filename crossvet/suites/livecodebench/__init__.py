@@ -1,0 +1,1 @@
+"""LiveCodeBench's contest problems, and any file in their layout."""
