@@ -4,6 +4,7 @@ from contextlib import closing
 
 import ctranslate2
 import pytest
+import torch
 from crossvet_runtimes.ctranslate2.openings import FAMILIES
 from crossvet_runtimes.ctranslate2.replicas import even_batches
 
@@ -24,6 +25,7 @@ def tokens(rows):
 @pytest.fixture
 def calls(monkeypatch):
     """On two cores: the replicas, the prompts and the length of the opening, in each call of the engine."""
+    threads = torch.get_num_threads()
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     found, generate = [], ctranslate2.Generator.generate_batch
 
@@ -32,7 +34,9 @@ def calls(monkeypatch):
         return generate(self, prompts, **options)
 
     monkeypatch.setattr(ctranslate2.Generator, "generate_batch", noted)
-    return found
+    yield found
+    # CTranslate2 sets torch's threads along with its own, and every later test would run on two.
+    torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize("keys", [{}, {"min_new_tokens": 20}, {"repetition_penalty": 1.3}], ids=str)
