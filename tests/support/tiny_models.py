@@ -1,5 +1,6 @@
 """Random-weight models that load in a moment, and plain transformers as the reference for them."""
 
+import gc
 import json
 from functools import cache
 
@@ -7,6 +8,7 @@ import torch
 import transformers
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import LlamaForCausalLM
 
 from crossvet.conformance.model import CHAT_TEMPLATE, TEXT, llama_config
 from helpers import REAL_MODEL, read
@@ -15,6 +17,9 @@ from remembering import remembered
 PROMPTS = ["def", "the goat jumps over the", TEXT * 2, "function label(wing, room) {", TEXT[:90]]
 LORA_RANK = 8
 LOOP = " return the price"
+
+# CTranslate2's converter collects garbage for each layer, and would search all of torch and transformers.
+gc.freeze()
 
 
 def make_llama(folder, seed=0):
@@ -41,7 +46,7 @@ def make_llama(folder, seed=0):
         chat_template=CHAT_TEMPLATE,
     )
     config = llama_config(len(tokenizer), context=512)
-    return _save(folder, transformers.LlamaForCausalLM, config, tokenizer, seed)
+    return _save(folder, LlamaForCausalLM, config, tokenizer, seed)
 
 
 def make_gpt2(folder):
