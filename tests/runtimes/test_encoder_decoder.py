@@ -43,11 +43,18 @@ def test_a_mixed_batch_gives_the_tokens_and_text_of_plain_transformers(ask, t5, 
     assert keys or {row["finish"] for row in rows} == {"eos", "length"}
 
 
-@on_both
-def test_diverse_beams_with_a_stop(ask, t5, runtime):
+@pytest.fixture(scope="module")
+def diverse_beams(t5):
+    """The keys and the reference's beams, which are slow to find and the same for each runtime."""
     keys = {"num_beams": 4, "num_return_sequences": 4, "num_beam_groups": 2, "diversity_penalty": 1}
     keys |= {"max_new_tokens": 8, "stop": "e"}
-    expected = [beam for prompt in PROMPTS for beam in Reference(t5).beams(prompt, load_params(keys))]
+    reference = Reference(t5)
+    return keys, [beam for prompt in PROMPTS for beam in reference.beams(prompt, load_params(keys))]
+
+
+@on_both
+def test_diverse_beams_with_a_stop(ask, t5, diverse_beams, runtime):
+    keys, expected = diverse_beams
     assert tokens(ask(t5, runtime, PROMPTS, keys, strict=True)) == expected
 
 

@@ -1,3 +1,5 @@
+from functools import cache
+
 import pytest
 import torch
 import transformers
@@ -60,12 +62,18 @@ def test_shared_tokens_are_read_once_and_only_scored_ones_get_logits(llama):
     assert shapes == [3 + 5 + 7, 3 + 7]
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
-def test_an_encoder_decoder_scores_its_output(t5, runtime):
-    rows, _ = scored(SAMPLES / "hellaswag.jsonl", Target(str(t5)), runtime, limit=3)
+@pytest.fixture(scope="module")
+def t5_loglikelihood(t5):
+    """The reference is slow, and the same for each runtime."""
     reference = Reference(t5)
+    return cache(lambda **choice: reference.loglikelihood(Choice(**choice)))
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_an_encoder_decoder_scores_its_output(t5, t5_loglikelihood, runtime):
+    rows, _ = scored(SAMPLES / "hellaswag.jsonl", Target(str(t5)), runtime, limit=3)
     for row in rows:
-        expected = [reference.loglikelihood(Choice(**choice)) for choice in row["choices"]]
+        expected = [t5_loglikelihood(**choice) for choice in row["choices"]]
         assert row["loglikelihoods"] == pytest.approx(expected, abs=0.01)
 
 

@@ -111,12 +111,12 @@ def make_family(name, folder, tokenizer_from, settings=None):
 
 def slow_tokens(name, folder, prompts, limit):
     """Greedy answers, one prompt at a time, with the whole text read anew for each token."""
-    (logits_after, encode), answers = _reference(name, folder), []
-    for ids in map(encode, prompts):
-        answers.append(new := [])
+    (logits_after, encode), answers = _reference(name, folder), {prompt: [] for prompt in prompts}
+    for prompt, new in answers.items():
+        ids = encode(prompt)
         while len(new) < limit and (token := int(logits_after(ids + new).argmax())) != _IDS["eos_token_id"]:
             new.append(token)
-    return answers
+    return [list(answers[prompt]) for prompt in prompts]
 
 
 def slow_gaps(name, folder, prompts, answers):

@@ -2,6 +2,7 @@
 
 import gc
 import json
+from copy import deepcopy
 from functools import cache
 
 import torch
@@ -186,6 +187,20 @@ def load(model):
 
 def plain_transformers(model, prompt, **arguments):
     """The new tokens of each sequence, less the end token, for one prompt on its own."""
+    try:
+        question = json.dumps([prompt, arguments], sort_keys=True)
+    except TypeError:  # such as a stopping criterion
+        return _generated(model, prompt, arguments)
+    return deepcopy(_generated_once(model, question))
+
+
+@cache
+def _generated_once(model, question):
+    """Each runtime is held to the same tokens, which take longer to work out than its own."""
+    return _generated(model, *json.loads(question))
+
+
+def _generated(model, prompt, arguments):
     network, tokenizer = load(model)
     if isinstance(prompt, str):
         inputs = tokenizer(prompt, return_tensors="pt")
