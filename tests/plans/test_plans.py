@@ -11,7 +11,13 @@ import crossvet
 from crossvet import InputError
 from fake_endpoint import endpoint
 from helpers import ROOT, read
+from in_process import start_no_model_process
 from long_runs import by_seed, wait_until
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    start_no_model_process(monkeypatch)
 
 
 def plan_file(name="plan.yaml", **keys):
@@ -99,6 +105,7 @@ def test_the_bundled_plans_hold(cli, plan):
     assert {(cell["model"], cell["answers"]) for cell in listed} == {("mine/own", 2)}
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_plan_runs_once_and_then_skips_what_is_done(cli):
     with endpoint(by_seed) as (url, requests):
         keys = served(url, title="Seeds", params={"temperature": 1}, seeds=[1, 2])
@@ -120,6 +127,7 @@ def test_a_plan_runs_once_and_then_skips_what_is_done(cli):
         assert len(requests) == 12
 
 
+@pytest.mark.usefixtures("in_process")
 def test_flags_beat_entries_which_beat_the_top_and_paths_start_at_the_plan(cli):
     with endpoint(by_seed) as (url, requests):
         runtime = {"name": "openai", "set": {"top_p": 0.5, "max_tokens": 7}}
@@ -211,6 +219,7 @@ def test_a_runtime_may_name_its_python(cli, tmp_path):
     assert "has no working crossvet" in str(ran.failed[0].error)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_cells_that_differ_only_in_their_batch_size_each_get_answers():
     with endpoint(by_seed) as (url, requests):
         ran = crossvet.run(served(url, runtime=[{"name": "openai", "batch_size": size} for size in (1, 2)]))
@@ -218,6 +227,7 @@ def test_cells_that_differ_only_in_their_batch_size_each_get_answers():
     assert [run.label for run in ran.comparison.runs] == ["openai batch_size=1", "openai batch_size=2"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_the_gate_holds_cells_to_the_baseline(cli):
     def respond(request):
         request.body["seed"] = int(request.body["model"] == "worse")

@@ -16,8 +16,14 @@ from crossvet.plans.sequential.pilot import at_telling_levels, telling_levels
 from crossvet.suites.finding import load_suite
 from fake_endpoint import chat, endpoint
 from helpers import read
+from in_process import start_no_model_process
 from long_runs import start, wait_until
 from scripted_models import by_number, number_of, numbered_suite, until_decided
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    start_no_model_process(monkeypatch)
 
 
 def plan_file(keys):
@@ -73,6 +79,7 @@ def test_each_candidate_is_asked_until_it_has_its_verdict(cli):
 @pytest.mark.parametrize(
     ("count", "flags", "reason"), [(400, ["--max-questions", 40], "its limit"), (40, [], "ran out")]
 )
+@pytest.mark.usefixtures("in_process")
 def test_it_gives_up_where_the_questions_end(cli, count, flags, reason):
     numbered_suite(count)
     with endpoint(by_number) as (url, requests):
@@ -84,6 +91,7 @@ def test_it_gives_up_where_the_questions_end(cli, count, flags, reason):
     )
 
 
+@pytest.mark.usefixtures("in_process")
 def test_two_models_that_solve_nothing_are_not_called_equivalent_in_silence():
     numbered_suite(40)
     with endpoint(lambda _: chat("No.")) as (url, _):
@@ -110,6 +118,7 @@ def test_errors_count_for_neither_side_and_a_dead_candidate_stops_no_other():
     assert sum(request.body["model"] == "weak" for request in requests) <= 32
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_baseline_that_fails_ends_the_run(cli):
     numbered_suite(200)
     with endpoint(lambda request: (401, {}) if request.body["model"] == "base" else by_number(request)) as (
@@ -186,6 +195,7 @@ def test_a_model_that_fails_beside_another_gets_the_device_to_itself(cli, llama,
     assert "every answer had the same text" in shown.stdout
 
 
+@pytest.mark.usefixtures("in_process")
 def test_each_suite_has_its_own_baseline_and_a_selector_chooses_it():
     suites = [numbered_suite(40), numbered_suite(50, "more.yaml")]
     with endpoint(by_number) as (url, _):

@@ -17,7 +17,8 @@ from crossvet.plans.workers import reference_spec
 from crossvet.plugin import Continuation, Prediction
 from crossvet.stages.compare.report.fidelity import sections
 from helpers import read, write
-from reading import InProcess, answered, changed, direct_kl, direct_logprobs, nudged, reader_of
+from in_process import InProcess
+from reading import answered, changed, direct_kl, direct_logprobs, nudged, reader_of
 from tiny_models import load
 
 HOSTILE = '<img src=x onerror="alert(1)">[red]|*a*\x1b[2J'

@@ -24,16 +24,6 @@ def reader_of(model, runtime="transformers", **options):
         yield interviewer.reader()
 
 
-class InProcess(Interviewer):
-    """Takes the place of a model's own process, which needs seconds to import its engine."""
-
-    def __init__(self, spec, ledgers, observer):
-        super().__init__(find_runtime(spec.runtime), spec.target, ledgers, observer)
-
-    def read(self, task, observer):
-        task(self.reader(), observer)
-
-
 def nudged(model, folder, by=0.02):
     """A copy whose weights are each off by about this share."""
     shutil.copytree(model, folder)

@@ -92,7 +92,8 @@ def test_ctranslate2_takes_top_p_alone_over_a_large_vocabulary(ask, model, tmp_p
 @pytest.mark.parametrize("runtime", ["transformers", "ctranslate2", "vllm", "llamacpp"])
 def test_fidelity_to_a_reference_on_the_cpu(model, runtime, monkeypatch):
     import crossvet
-    from reading import InProcess, answered
+    from in_process import InProcess
+    from reading import answered
 
     monkeypatch.setattr("crossvet.plans.fidelity.ModelProcess", InProcess)
     settings = vars(target_for(runtime, model))

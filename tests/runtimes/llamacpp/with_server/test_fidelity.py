@@ -3,7 +3,8 @@ import pytest
 import crossvet
 from crossvet import InputError, Target
 from helpers import read
-from reading import HONEST_PARAMS, InProcess, answered, direct_mean_kl, nudged, split_into_runs
+from in_process import InProcess
+from reading import HONEST_PARAMS, answered, direct_mean_kl, nudged, split_into_runs
 
 
 @pytest.fixture

@@ -3,7 +3,8 @@ import pytest
 import crossvet
 from crossvet.conformance import make_model
 from helpers import read, write
-from reading import InProcess, answered, direct_mean_kl, nudged
+from in_process import InProcess
+from reading import answered, direct_mean_kl, nudged
 
 
 def test_fidelity_and_replay_agree_with_a_direct_computation(tmp_path, monkeypatch):
