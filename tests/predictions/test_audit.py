@@ -11,13 +11,26 @@ import crossvet
 from crossvet import Target
 from crossvet.conformance import make_model
 from helpers import prompt_rows, read, write
-from reading import HONEST_PARAMS, answered, changed, direct_logprobs, nudged, random_prompts, split_into_runs
+from reading import (
+    HONEST_PARAMS,
+    answered_once,
+    changed,
+    direct_logprobs,
+    nudged,
+    random_prompts,
+    split_into_runs,
+)
 from tiny_models import load, make_lora
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return make_model(tmp_path_factory.mktemp("audited"))
+
+
+@pytest.fixture(scope="module")
+def other(model, tmp_path_factory):
+    return nudged(model, tmp_path_factory.mktemp("nudged") / "other", by=0.6)
 
 
 def audited(path, **options):
@@ -39,9 +52,9 @@ def logprobs_and_tokens(model, path):
 
 def test_each_precision_is_held_to_its_own_rounding(cli, model):
     files = [
-        answered("fp32", model),
-        answered("bf16", Target(str(model), dtype="bf16")),
-        answered("int8", Target(str(model), quant="int8"), "ctranslate2"),
+        answered_once("fp32", model),
+        answered_once("bf16", Target(str(model), dtype="bf16")),
+        answered_once("int8", Target(str(model), quant="int8"), "ctranslate2"),
     ]
     runs = json.loads(cli("audit", *files, "--fail-on-differs", "--format", "json").stdout)["runs"]
     assert [(run["file"], run["z"]) for run in runs] == [(str(file), None) for file in files]
@@ -57,7 +70,7 @@ def test_each_precision_is_held_to_its_own_rounding(cli, model):
 
 
 def test_z_is_that_of_a_direct_computation(model):
-    path = answered("warm", model, temperature=0.7)
+    path = answered_once("warm", model, temperature=0.7)
     logprobs, tokens = logprobs_and_tokens(model, path)
     logprobs[:, load(model)[1].eos_token_id] = -1000  # rows hold only the tokens that were not the end
     shares = np.exp(logprobs / 0.7) / np.exp(logprobs / 0.7).sum(axis=1, keepdims=True)
@@ -86,27 +99,27 @@ def test_z_is_that_of_a_direct_computation(model):
     ids=str,
 )
 def test_params_that_the_engine_did_not_use(model, form, used, claimed, evidence):
-    path = answered("run", model, prompts=40, **used)
+    path = answered_once("run", model, prompts=40, **used)
     run = audited(form(changed(path, "claimed", params=read(path)[0]["params"] | claimed)))
     assert run.verdict == "differs"
     assert evidence in run.evidence
 
 
 def test_the_true_temperature_is_estimated(model):
-    run = audited(answered("hot", model, prompts=60, temperature=1), overrides={"temperature": 0.7})
+    run = audited(answered_once("hot", model, prompts=60, temperature=1), overrides={"temperature": 0.7})
     assert run.verdict == "differs"
     assert float(run.evidence.split("of about ")[1].split()[0]) == pytest.approx(1, abs=0.11)
 
 
 @pytest.mark.parametrize("form", [Path, as_text])
 @pytest.mark.parametrize("keys", [{}, {"temperature": 0.7}], ids=str)
-def test_another_model_differs(model, tmp_path, form, keys):
-    path = form(answered("run", nudged(model, tmp_path / "other", by=0.6), **keys))
+def test_another_model_differs(model, other, form, keys):
+    path = form(answered_once("run", other, **keys))
     assert audited(path, model=model, claims="bfloat16").verdict == "differs"
 
 
 def test_a_key_that_was_dropped_on_record_is_not_claimed(model):
-    path = answered("run", model)
+    path = answered_once("run", model)
     params = {"max_new_tokens": 20, "repetition_penalty": 2}
     crossvet.interview(
         "run-prompts.ndjson", model, params=params, drop=list(params)[1:], output=path, fresh=True
@@ -116,13 +129,13 @@ def test_a_key_that_was_dropped_on_record_is_not_claimed(model):
 
 def test_one_token_never_decides(model):
     for keys in ({}, {"temperature": 0.3}):
-        rows = read(answered(f"run{len(keys)}", model, **keys))
+        rows = read(answered_once(f"run{len(keys)}", model, **keys))
         rows[0]["token_ids"][-1] = 0
         assert audited(write(Path("slip.ndjson"), rows)).verdict == ("matches" if keys else "numerical")
 
 
 def test_text_that_splits_another_way_is_no_evidence(model):
-    path = answered("run", model, stop=["e("])
+    path = answered_once("run", model, stop=["e("])
     whole, text = audited(path), audited(as_text(path))
     assert (text.verdict, text.same_top) == ("matches", 1)
     assert whole.tokens / 4 < text.tokens < whole.tokens
@@ -134,7 +147,7 @@ def test_text_that_splits_another_way_is_no_evidence(model):
 
 
 def test_a_server_that_trims_is_still_judged(model):
-    rows = read(answered("run", model, prompts=40, temperature=0.7))
+    rows = read(answered_once("run", model, prompts=40, temperature=0.7))
     trimmed = [row | {"answer": row["answer"].strip(), "token_ids": None} for row in rows]
     path = write(Path("trimmed.ndjson"), trimmed)
     assert audited(path, overrides={"reasoning_effort": "low"}).verdict == "matches"
@@ -142,11 +155,13 @@ def test_a_server_that_trims_is_still_judged(model):
 
 
 def test_a_coarse_precision_does_not_excuse_a_server_that_never_samples(model):
-    assert audited(answered("run", model), claims="Q2_K", overrides={"temperature": 1}).verdict == "differs"
+    assert (
+        audited(answered_once("run", model), claims="Q2_K", overrides={"temperature": 1}).verdict == "differs"
+    )
 
 
 def test_tokens_that_rounding_could_never_choose_count_even_if_few(model):
-    rows = read(answered("run", model, prompts=40, min_new_tokens=48))
+    rows = read(answered_once("run", model, prompts=40, min_new_tokens=48))
     for row in rows[:8]:
         row["token_ids"][-1] = 0
     assert audited(write(Path("slips.ndjson"), rows), claims="bf16").verdict == "differs"
@@ -157,7 +172,7 @@ def test_tokens_that_rounding_could_never_choose_count_even_if_few(model):
 
 @pytest.mark.filterwarnings("ignore:.*approximated")
 def test_a_key_that_the_ledger_calls_approximated_may_be(model):
-    path = answered("run", model, "ctranslate2", repetition_penalty=1.5, repeat_last_n=4)
+    path = answered_once("run", model, "ctranslate2", repetition_penalty=1.5, repeat_last_n=4)
     run = audited(path)
     assert run.verdict == "matches"
     assert "only with repeat_last_n approximated" in run.evidence
@@ -194,7 +209,7 @@ def test_a_prefill_and_an_output_template_are_not_the_models_tokens(model):
 
 
 def test_another_prompt_is_named_as_a_cause(model):
-    run = audited(changed(answered("run", model), "other", prompt="the goat"))
+    run = audited(changed(answered_once("run", model), "other", prompt="the goat"))
     assert run.verdict == "differs"
     assert "for 20 of the prompts, so check its chat template" in run.evidence
 
@@ -223,7 +238,7 @@ def test_what_cannot_be_audited_is_refused_before_a_model_loads(cli, model, fiel
 
 
 def test_rows_that_are_left_out_or_lack_params_get_a_warning(cli, model):
-    rows = read(answered("run", model, prompts=4))
+    rows = read(answered_once("run", model, prompts=4))
     mixed = write(Path("mixed.ndjson"), [*rows, rows[0] | {"params": {"temperature": 1}}])
     assert "mixes rows that differ in" in cli("audit", mixed, status=2).stderr
     rows = [row | {"params": None, "run": None} for row in rows]
@@ -239,7 +254,7 @@ def test_honest_runs_are_called_differs_under_2_percent_of_the_time(model):
     for runtime, options in engines:
         for keys in HONEST_PARAMS:
             target, seed = Target(str(model), **options), len(files)
-            runs = split_into_runs(answered(f"run{seed}", target, runtime, 80, seed, **keys), 10)
+            runs = split_into_runs(answered_once(f"run{seed}", target, runtime, 80, seed, **keys), 10)
             files += [*runs, *map(as_text, runs[:3])]
     differing = [run for run in crossvet.audit(files).runs if run.verdict == "differs"]
     assert len(files) == 198

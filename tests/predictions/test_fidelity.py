@@ -11,14 +11,14 @@ import yaml
 import crossvet
 from crossvet import InputError, Target
 from crossvet.conformance.model import TEXT
-from crossvet.files import limits
+from crossvet.files import cache_folder, limits
 from crossvet.plans.plan import LoadedPlan
 from crossvet.plans.workers import reference_spec
 from crossvet.plugin import Continuation, Prediction
 from crossvet.stages.compare.report.fidelity import sections
 from helpers import read, write
 from in_process import InProcess
-from reading import answered, changed, direct_kl, direct_logprobs, nudged, reader_of
+from reading import answered, answered_once, changed, direct_kl, direct_logprobs, nudged, reader_of
 from tiny_models import load
 
 HOSTILE = '<img src=x onerror="alert(1)">[red]|*a*\x1b[2J'
@@ -26,6 +26,10 @@ HOSTILE = '<img src=x onerror="alert(1)">[red]|*a*\x1b[2J'
 
 @pytest.fixture(autouse=True)
 def _in_process(request, monkeypatch, tmp_path):
+    # Each test starts with no saved readings, but a model need not be converted again.
+    (conversions := cache_folder() / "ctranslate2").mkdir(exist_ok=True)
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/ctranslate2").symlink_to(conversions)
     monkeypatch.setenv("CROSSVET_CACHE", str(tmp_path / "cache"))
     if not request.node.get_closest_marker("slow"):
         monkeypatch.setattr("crossvet.plans.fidelity.ModelProcess", InProcess)
@@ -38,7 +42,7 @@ def off(llama, tmp_path_factory):
 
 @pytest.fixture
 def answers(llama):
-    return answered("answers", llama, prompts=6, min_new_tokens=5)
+    return answered_once("answers", llama, prompts=6, min_new_tokens=5)
 
 
 @pytest.fixture
@@ -311,7 +315,8 @@ def test_reports_keep_text_as_text_and_replace_only_reports(cli, llama, off, ans
 def test_bad_input_is_refused_before_a_model_loads(cli, llama, answers, flags, message):
     from helpers import ROOT
 
-    for name, text in {"empty.py": "\n", "code.py": TEXT, "long.py": "a\n" * limits.READ_TEXT}.items():
+    long = ("a" * 999 + "\n") * (limits.READ_TEXT // 500)
+    for name, text in {"empty.py": "\n", "code.py": TEXT, "long.py": long}.items():
         Path(name).write_text(text if name in flags else "")
     Path("choices.csv").symlink_to(ROOT / "tests/released/format-1/choices.csv")
     write(Path("bare.ndjson"), [{"name": "Q", "language": "python", "answer": "a"}])

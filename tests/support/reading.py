@@ -16,6 +16,8 @@ from crossvet.stages.interview.interviewer import Interviewer
 from helpers import prompt_rows, read, write
 from tiny_models import load
 
+_RUNS = {}
+
 
 @contextmanager
 def reader_of(model, runtime="transformers", **options):
@@ -66,6 +68,17 @@ def answered(name, target, runtime="transformers", prompts=20, seed=0, **keys):
     source = write(Path(f"{name}-prompts.ndjson"), prompt_rows(random_prompts(prompts, seed)))
     params = {"max_new_tokens": 48, "seed": seed, **keys}
     return crossvet.interview(source, target, runtime=runtime, params=params, output=f"{name}.ndjson").path
+
+
+def answered_once(name, target, *arguments, **keys):
+    """The same files, copied if they were written before. For a model that no test changes."""
+    paths = Path(f"{name}-prompts.ndjson"), Path(f"{name}.ndjson")
+    if (run := repr((target, arguments, sorted(keys.items())))) not in _RUNS:
+        answered(name, target, *arguments, **keys)
+        _RUNS[run] = [path.read_bytes() for path in paths]
+    for path, content in zip(paths, _RUNS[run], strict=True):
+        path.write_bytes(content)
+    return paths[1]
 
 
 def changed(path, name, /, **fields):

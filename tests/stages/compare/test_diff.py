@@ -111,14 +111,25 @@ def test_the_stored_precise_pair(can_ai_code):
     )
 
 
+@pytest.fixture(scope="module")
+def written():
+    """Several tests start from the same answers. Each gets a copy, which it may change."""
+    return {}
+
+
 @pytest.fixture
-def answers(llama):
+def answers(llama, written):
     prompts = write(Path("prompts.ndjson"), prompt_rows(PROMPTS))
 
     def answers(name, model=llama, dtype="fp32", drop=(), **params):
         target = crossvet.Target(str(model), dtype=dtype)
         params = {"max_new_tokens": 100, "min_new_tokens": 100, **params}
-        return crossvet.interview(prompts, target, params=params, drop=drop, output=name).path
+        if (run := repr((name, target, params, drop))) not in written:
+            path = crossvet.interview(prompts, target, params=params, drop=drop, output=name).path
+            written[run] = path, path.read_bytes()
+        path, content = written[run]
+        path.write_bytes(content)
+        return path
 
     return answers
 
