@@ -18,9 +18,8 @@ def numbered_suite(count, name="numbers.yaml"):
             "Checks": {"it": check},
         }
 
-    Path(name).write_text(
-        yaml.safe_dump({f"Q{number}": question(number) for number in range(count)}, sort_keys=False)
-    )
+    questions = {f"Q{number}": question(number) for number in range(count)}
+    Path(name).write_text(yaml.dump(questions, Dumper=yaml.CSafeDumper, sort_keys=False))
     return name
 
 

@@ -16,9 +16,9 @@ def draws(generator, flips, change, count=MAX_QUESTIONS):
 def in_rounds(differences, test=TEST):
     """The verdict and the questions asked, as `run --until-decided` comes to them."""
     asked = 0
-    while asked < len(differences) and test.verdict(differences[:asked]) == "unclear":
+    while (verdict := test.verdict(differences[:asked])) == "unclear" and asked < len(differences):
         asked = min(asked + next_round(test, [differences[:asked]], asked), len(differences))
-    return test.verdict(differences[:asked]), asked
+    return verdict, asked
 
 
 def simulated(flips, change, runs=400, test=TEST):
