@@ -179,6 +179,7 @@ def test_a_crash_fails_only_the_cells_of_that_model():
     assert [run.model for run in ran.comparison.runs] == ["b"] * 2
 
 
+@pytest.mark.slow
 def test_a_cell_is_graded_while_the_next_is_answered():
     def respond(request):
         if request.body["model"] == "second":
@@ -201,6 +202,7 @@ def test_a_cell_is_graded_while_the_next_is_answered():
     assert (bar.totals, bar.done) == ((4,), pytest.approx(4))
 
 
+@pytest.mark.slow
 def test_a_runtime_may_name_its_python(cli, tmp_path):
     own, bare = tmp_path / "own-python", tmp_path / "bare-python"
     own.write_text(f'#!/bin/sh\nexport OPENAI_API_KEY=from-own\nexec {sys.executable} "$@"\n')

@@ -99,6 +99,7 @@ def test_two_models_that_solve_nothing_are_not_called_equivalent_in_silence():
     assert "neither earned a point" in sentence
 
 
+@pytest.mark.slow
 def test_errors_count_for_neither_side_and_a_dead_candidate_stops_no_other():
     def respond(request):
         is_refused = request.body["model"] == "weak" or (

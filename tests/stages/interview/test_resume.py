@@ -113,6 +113,7 @@ def test_a_journal_cut_at_any_byte_is_completed(tmp_path, share, order, junk):
     assert len(requests) == 18 - kept.count(b"\n")
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_loses_nothing(prompts, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
@@ -164,6 +165,7 @@ def test_a_finished_file_is_asked_again_only_where_it_has_errors(prompts):
 
 
 @pytest.mark.parametrize("command", ["interview", "run"])
+@pytest.mark.slow
 def test_a_second_process_is_refused_while_the_first_is_at_work(cli, command, tmp_path):
     release = threading.Event()
     with endpoint(lambda request: release.wait() and by_seed(request)) as (url, requests):
