@@ -231,6 +231,7 @@ def test_seeds_are_not_taken_for_candidates():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("in_process")
 def test_a_run_leaves_one_file_for_a_cell_and_fresh_leaves_no_old_round():
     numbered_suite(200)
     with endpoint(by_number) as (url, _):
@@ -262,6 +263,7 @@ def test_the_levels_that_tell_are_those_with_mixed_results(shares, levels):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("in_process")
 def test_a_pilot_chooses_the_levels_and_its_questions_do_not_count(cli):
     def respond(request):
         question = known[request.body["messages"][-1]["content"].removeprefix("Write the python function ")]
