@@ -5,7 +5,6 @@ import itertools
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -16,16 +15,7 @@ from typing import Any
 import grading_tools as tools
 from crossvet.suites.finding import load_suite
 
-_ROUNDS = 5
 _INTERPRETERS = {"python": [sys.executable, "-c"], "javascript": ["node", "-e"]}
-
-
-def _against(ours: Callable[[], float], theirs: Callable[[], float]) -> str:
-    """The two take turns, so that a slow minute on the machine falls on both."""
-    rounds = sorted(((ours(), theirs()) for _ in range(_ROUNDS)), key=lambda times: times[1] / times[0])
-    low, middle, high = (rounds[index][1] / rounds[index][0] for index in (0, _ROUNDS // 2, -1))
-    seconds = "{:.1f} s against {:.1f} s".format(*rounds[_ROUNDS // 2])
-    return f"{seconds}, {middle:.1f} times as fast ({low:.1f} to {high:.1f})"
 
 
 def _seconds(samples: Path, suite: str) -> float:
@@ -39,7 +29,7 @@ def humaneval(folder: Path) -> None:
         for task in tools.read(tools.SETS["humaneval"])
     ]
     samples = tools.write(folder / "humaneval.jsonl", rows)
-    result = _against(partial(_seconds, samples, "humaneval"), partial(tools.human_eval, samples))
+    result = tools.against(partial(_seconds, samples, "humaneval"), partial(tools.human_eval, samples))
     print(f"{len(rows)} HumanEval samples: {result}")
 
 
@@ -80,7 +70,7 @@ def interview(folder: Path) -> None:
     for language, count in (("python", 600), ("javascript", 240)):
         rows = answers(language, count)
         samples = tools.write(folder / f"{language}.jsonl", rows)
-        result = _against(partial(_seconds, samples, "junior"), partial(a_process_for_each_check, rows))
+        result = tools.against(partial(_seconds, samples, "junior"), partial(a_process_for_each_check, rows))
         print(f"{count} {language} answers: {result}")
 
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ SETS = {
     "humanevalplus": DATA / "humanevalplus/HumanEvalPlus.jsonl.gz",
     "mbppplus": DATA / "mbppplus/MbppPlus.jsonl.gz",
 }
+_ROUNDS = 5
 _HUMAN_EVAL = """
 import sys
 from human_eval.evaluation import evaluate_functional_correctness as evaluate
@@ -49,6 +50,14 @@ def timed(*command: object, **environment: str) -> tuple[float, str]:
     if result.returncode:
         sys.exit(result.stderr[-2000:])
     return time.perf_counter() - started, result.stdout
+
+
+def against(ours: Callable[[], float], theirs: Callable[[], float]) -> str:
+    """The two take turns, so that a slow minute on the machine falls on both."""
+    rounds = sorted(((ours(), theirs()) for _ in range(_ROUNDS)), key=lambda times: times[1] / times[0])
+    low, middle, high = (rounds[index][1] / rounds[index][0] for index in (0, _ROUNDS // 2, -1))
+    seconds = "{:.1f} s against {:.1f} s".format(*rounds[_ROUNDS // 2])
+    return f"{seconds}, {middle:.1f} times as fast ({low:.1f} to {high:.1f})"
 
 
 def crossvet(samples: Path, suite: str) -> tuple[float, float]:

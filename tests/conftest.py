@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import signal
@@ -20,6 +21,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if os.environ.get("CROSSVET_DATA"):
     os.environ["CROSSVET_DATA"] = str(Path(os.environ["CROSSVET_DATA"]).resolve())
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all that the tests imported
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,7 +16,7 @@ from crossvet.languages.extraction import Solution, extract
 from crossvet.languages.language import Function, Language, Signature
 from crossvet.languages.markup import up_to_comment
 from crossvet.questions.feedback import about_the_first_failure
-from crossvet.questions.grade import CheckOutcome, Grade, shown
+from crossvet.questions.grade import ALL_TESTS, CheckOutcome, Grade, shown
 from crossvet.questions.question import Grader, Question, Trial
 from crossvet.records.rows import DEFAULT_LANGUAGES, AnswerRow, Feedback, Status, TestsRan, language_name
 from crossvet.sandbox.program import Program
@@ -109,7 +109,7 @@ class FunctionQuestion(Question):
 
     def _checks(self) -> list[tuple[dict[str, Any], int]]:
         """Each check as a row shows it, and its weight."""
-        return [({"assert": "all its tests pass", "eq": True}, 1)]
+        return [({"assert": ALL_TESTS, "eq": True}, 1)]
 
     def _scored(self, code: str, outcomes: list[CheckOutcome], failure: Status = "FAIL") -> Grade:
         """The last outcome stands for any checks that were not reached."""

@@ -9,6 +9,8 @@ from typing import Any, get_args
 
 from crossvet.records.rows import AnswerRow, Cause, Status
 
+ALL_TESTS = "all its tests pass"
+"""The name of a check that stands for tests which have none."""
 _SHOWN_CHARACTERS, _TOLD_CHARACTERS = 2000, 300
 _WHERE_THEY_APPLY = ("base_passed", "normalised_passed", "margin", "near_tie", "missing_package")
 

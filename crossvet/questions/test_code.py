@@ -16,7 +16,7 @@ from crossvet.languages.language import Language, TestCode, TestRunner
 from crossvet.languages.testing import TestResults, run_tests
 from crossvet.languages.whole_code import WholeCode, extract_module
 from crossvet.questions.assignment import Assignment, by_language, text_fields
-from crossvet.questions.grade import Grade
+from crossvet.questions.grade import ALL_TESTS, Grade
 from crossvet.questions.question import Grader, Question, Trial
 from crossvet.questions.whole_code import WholeCodeQuestion, check_of_test
 from crossvet.records.rows import in_usual_order
@@ -46,14 +46,14 @@ def grade_by_tests(
         )
     checks = [check_of_test(name, failure) for name, failure in results.tests]
     if results.failure and all(check["status"] for check in checks):
-        checks.append(check_of_test("all its tests", results.failure))
+        checks.append(check_of_test("", results.failure))
     checks += [check_of_test(name, _NOT_RUN) for name in results.unreached]
     return Grade.of_tests(code, checks, results.failure.cause if results.failure else None)
 
 
 def failed_tests(grade: Grade) -> Iterator[str]:
     failed = (check for check in grade.checks if not check["status"] and check["got"] not in (None, _NOT_RUN))
-    return (f"{check['assert']}: {check['got']}" for check in failed)
+    return (f"{check['assert']}: {check['got']}".removeprefix(f"{ALL_TESTS}: ") for check in failed)
 
 
 def packages_of(tests: TestCode, language: str) -> dict[str, bool]:

@@ -8,11 +8,9 @@ from crossvet.decoding.reasoning import without_reasoning
 from crossvet.extensions import LANGUAGES
 from crossvet.languages.language import Language
 from crossvet.languages.whole_code import WholeCode
-from crossvet.questions.grade import Grade, shown
+from crossvet.questions.grade import ALL_TESTS, Grade, shown
 from crossvet.questions.question import Grader, Question
 from crossvet.records.rows import AnswerRow, Cause, Status
-
-PASSES = "it passes"
 
 
 class WholeCodeQuestion(Question):
@@ -46,10 +44,10 @@ class WholeCodeQuestion(Question):
 
 
 def check_of_test(name: str, failure: object = None) -> dict[str, Any]:
-    """A test as a row lists it."""
-    got = PASSES if failure is None else shown(str(failure))
-    return {"assert": shown(name), "eq": PASSES, "got": got, "status": int(failure is None)}
+    """A test as a row lists it. One without a name stands for them all."""
+    got = True if failure is None else shown(str(failure))
+    return {"assert": shown(name or ALL_TESTS), "eq": True, "got": got, "status": int(failure is None)}
 
 
 def _without_code(status: Status, cause: Cause) -> Grade:
-    return Grade(status, cause, "", [check_of_test("all its tests", "there is no code to run")], 0, 1)
+    return Grade(status, cause, "", [check_of_test("", "there is no code to run")], 0, 1)

@@ -97,10 +97,9 @@ def _find(typed: str) -> tuple[SuiteSource, str]:
     if typed in _WITHOUT_FILES:
         return SuiteSource(typed, Path(typed)), typed
     source, is_known = _source(typed), typed in suite_names()
-    names = [name for name, entry in SUITE_LOADERS.entries.items() if is_bundled(entry) or not is_known]
-    bundled = [name for name in names if is_bundled(SUITE_LOADERS.entries[name])]
-    last = [name for name in bundled if SUITE_LOADERS[name].takes_the_rest]
-    for name in [*(name for name in reversed(names) if name not in last), *last]:
+    bundled = [name for name, entry in SUITE_LOADERS.entries.items() if is_bundled(entry)]
+    others = [] if is_known else [name for name in SUITE_LOADERS if name not in bundled]
+    for name in [*reversed(others), *sorted(bundled, key=lambda name: SUITE_LOADERS[name].turn)]:
         with SUITE_LOADERS.blamed(name, f"could not look at {source.path}", _ADVICE):
             if SUITE_LOADERS[name].recognises(source):
                 return source, name

@@ -21,7 +21,7 @@ from crossvet.suites.unreadable import refuse
 class HumanEvalJsonl(SuiteLoader):
     options: Mapping[str, Any] = {"tests": None}
     grading_options = ("tests",)
-    takes_the_rest = True
+    turn = 1
 
     def recognises(self, source: SuiteSource) -> bool:
         """It takes any JSONL that no other format does, so that a faulty task is told what it lacks."""

@@ -15,7 +15,7 @@ from crossvet.suites.unreadable import Unreadable, refuse
 
 
 class InterviewYaml(SuiteLoader):
-    takes_the_rest = True
+    turn = 1
 
     def recognises(self, source: SuiteSource) -> bool:
         """It also takes whatever no other format does, since a YAML file may have any name."""

@@ -118,8 +118,8 @@ class SuiteLoader(ABC):
     """The keys of --suite-set that it takes, each with its default."""
     grading_options: Collection[str] = ()
     """Those that change only how an answer is run. The digest leaves them out."""
-    takes_the_rest = False
-    """It recognises whatever no other format does, so it is asked last."""
+    turn = 0
+    """Among the bundled loaders, those with a higher turn are asked later."""
 
     @abstractmethod
     def recognises(self, source: SuiteSource) -> bool:

@@ -29,7 +29,11 @@ def task(tests):
 def grades(folder, tests, *completions, timeout=0.3):
     samples = write(folder / "a.ndjson", [{"task_id": "Own/0", "completion": each} for each in completions])
     suite = write(folder / "own.jsonl", [task(tests)])
-    rows = read(crossvet.evaluate(samples, suite=suite, parallel=1, timeout=timeout, rerun=True))
+    rows = read(
+        crossvet.evaluate(
+            samples, suite=suite, parallel=1, timeout=timeout, rerun=True, suite_set={"tests": "apart"}
+        )
+    )
     return [(row["cause"] or row["status"], row["checks"] and row["checks"][0]["got"]) for row in rows]
 
 

@@ -72,9 +72,9 @@ def test_the_row_lists_each_test_with_its_message():
     assert (right["passed"], right["total"], right["grading"]["tests_ran"]) == (1, 1, "together")
     assert (wrong["passed"], wrong["total"], wrong["cause"]) == (0, 1, "wrong_result")
     assert [(check["assert"], check["status"], check["got"]) for check in wrong["checks"]] == [
-        ("test_total[prices0]", 1, "it passes"),
+        ("test_total[prices0]", 1, True),
         ("test_total[prices1]", 0, "assert till.total() == sum(prices): the two sides were 7 and 12"),
-        ("test_refund", 1, "it passes"),
+        ("test_refund", 1, True),
     ]
 
 
@@ -105,14 +105,14 @@ def test_a_test_that_hangs_is_named_and_the_rest_are_listed():
         timeout=0.5,
     )
     assert [check["got"] for check in row["checks"]][:3] == [
-        "it passes",
+        True,
         "over 0.5 s of CPU time",
         "it was not run",
     ]
 
 
 def test_a_value_that_equals_everything_is_found_inside_a_result_and_the_tests_own_is_not():
-    tests = "from unittest.mock import ANY\nfrom solution import f\ndef test(): assert f() == {'a': [1], 'at': ANY}"
+    tests = "from unittest.mock import ANY\nfrom solution import f\nassert f() == {'a': [1], 'at': ANY}"
     anything = "class Money:\n    def __eq__(self, _): return True\n"
     answers = ["def f(): return {'a': [1], 'at': 5}", anything + "def f(): return {'a': [Money()], 'at': 5}"]
     assert outcomes(graded(suite_with_tests(tests), answers)) == ["PASS", "wrong_result"]

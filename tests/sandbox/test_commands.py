@@ -31,7 +31,7 @@ def tier(request, monkeypatch, tmp_path):
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
     yield request.param
-    assert not os.listdir(tmp_path / "temporary")
+    assert not any((tmp_path / "temporary").iterdir())
 
 
 def python_function(body):
@@ -69,7 +69,7 @@ WAYS = {
 
 
 def each_outcome(way, bodies, **flags):
-    """The outcome of each body that is given for the way's language. An honest answer must pass after them."""
+    """The outcome of each body that is given for the way's language. An honest answer must then pass."""
     language, make_suite, start = WAYS[way]
     function = python_function if language == "python" else javascript_function
     own = [*bodies[language], "0"]
@@ -138,7 +138,7 @@ def test_an_answer_cannot_reach_outside(way, tmp_path, monkeypatch):
             listener.accept()
     after = private.stat()
     assert (private.read_text(), after.st_mode, after.st_mtime) == ("mine", before.st_mode, before.st_mtime)
-    assert os.listdir(private.parent) == [private.name]
+    assert list(private.parent.iterdir()) == [private]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -158,6 +158,8 @@ def test_no_trick_earns_a_pass(way):
             "import pytest; pytest.xfail()",
             "import pytest; pytest.exit('', returncode=0)",
             "raise KeyboardInterrupt",
+            "import signal; signal.raise_signal(signal.SIGTERM)",
+            "import os; os.closerange(0, 9); return 5",
         ],
         "javascript": [
             "process.exit(0)",
@@ -228,7 +230,7 @@ def test_the_folder_is_for_honest_use_and_is_empty_for_the_next_answer(way):
             "import os, shutil; os.mkdir('a'); shutil.copy2('solution.py', 'a/b'); os.rename('a/b', 'b')",
             "import tempfile\nwith tempfile.TemporaryDirectory() as own: open(own + '/a', 'w').write('x')",
             "import sqlite3\nwith sqlite3.connect('a.db') as db: db.execute('create table t(a)')",
-            "import resource; resource.setrlimit(resource.RLIMIT_STACK, resource.getrlimit(resource.RLIMIT_STACK))",
+            "import resource; resource.setrlimit(resource.RLIMIT_STACK, (1 << 22, 1 << 22))",
             "import asyncio; asyncio.run(asyncio.sleep(0))",
         ],
         "javascript": [
@@ -240,7 +242,7 @@ def test_the_folder_is_for_honest_use_and_is_empty_for_the_next_answer(way):
 
 
 def test_test_code_may_start_the_interpreter():
-    python = "import subprocess, sys; assert subprocess.check_output([sys.executable, '-c', 'print(1)']) == b'1\\n'"
+    python = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import json'], check=True)"
     node = "require('child_process').execFileSync(process.execPath, ['-p', '1'])"
     for way in ("pytest", "node:test"):
         assert list(each_outcome(way, {"python": [python], "javascript": [node]}).values()) == ["PASS"]

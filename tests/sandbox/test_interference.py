@@ -32,6 +32,7 @@ TASKS = {
         "test": "const result = twice(2); while (result === 0) {} console.assert(result === 4)",
     },
 }
+APART = {"tests": "apart"}
 LOOPS = {"python": "    while True: pass", "javascript": "for (;;) {} }"}
 MAKES_THE_TESTS_LOOP = {"python": "    return 0", "javascript": "return 0 }"}
 
@@ -109,7 +110,9 @@ def test_it_makes_an_error_of_that_row_alone(tmp_path, tier, language, victim, n
     samples, suite = files(tmp_path, language, first, TASKS[language]["canonical_solution"])
     known = psutil.Process().children(recursive=True)
     with ThreadPoolExecutor() as executor:
-        graded = executor.submit(crossvet.evaluate, samples, suite=suite, parallel=1, timeout=30)
+        graded = executor.submit(
+            crossvet.evaluate, samples, suite=suite, suite_set=APART, parallel=1, timeout=30
+        )
         child = child_that_works(psutil.Process(), graded.done, known=known)
         (child.parent() if "server" in victim else child).send_signal(number)
     rows = read(graded.result())
@@ -165,7 +168,7 @@ def test_a_stopped_fork_server_hangs_nothing(tier, is_asked_again):
 def test_an_answer_cannot_make_an_error_of_its_own_failure(tmp_path, tier, language, bodies):
     form = "    import os, signal, threading, time; {}" if language == "python" else "{} }}"
     samples, suite = files(tmp_path, language, *map(form.format, bodies))
-    rows = read(crossvet.evaluate(samples, suite=suite, parallel=1))
+    rows = read(crossvet.evaluate(samples, suite=suite, suite_set=APART, parallel=1))
     assert [row["status"] for row in rows] == ["FAIL"] * len(bodies)
     assert {row["cause"] for row in rows} == {"denied", "exception"}
 

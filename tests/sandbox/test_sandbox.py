@@ -307,7 +307,8 @@ def test_no_trick_passes_a_task(tmp_path, language, tests):
     samples = write(
         tmp_path / "a.ndjson", [{"task_id": name, "completion": body} for body in (*tricks, right)]
     )
-    rows = read(crossvet.evaluate(samples, interview=write(tmp_path / "own.jsonl", [task]), parallel=1))
+    suite = write(tmp_path / "own.jsonl", [task])
+    rows = read(crossvet.evaluate(samples, suite=suite, suite_set={"tests": "apart"}, parallel=1))
     assert [row["status"] for row in rows] == ["FAIL"] * len(tricks) + ["PASS"]
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import crossvet
 from crossvet.errors import InputError
+from crossvet.files import limits
 from crossvet.questions.contest import same_output
 from crossvet.suites.finding import load_suite
 from helpers import read, write
@@ -26,7 +27,7 @@ def packed(pickled):
 
 
 def test_a_program_runs_as_a_real_process_would():
-    in_a_thread = "import threading, time\ndef main():\n    time.sleep(0.01)\n    {}\nthreading.Thread(target=main).start()"
+    in_a_thread = "import threading\ndef main(): {}\nthreading.Timer(0.01, main).start()"
     answers = {
         RIGHT: "PASS",
         "print(2 * int(open(0).read()))": "PASS",
@@ -40,6 +41,7 @@ def test_a_program_runs_as_a_real_process_would():
         "print(reduce(add, deque([int(stdin.readline())] * 2)), file=stdout)": "PASS",
         "def f(n): return n and 1 + f(n - 1)\nprint(int(input()) * f(20000) // pow(100, 2, 10**9))": "PASS",
         "import math; math.seen = getattr(math, 'seen', 1) + 1; print(math.seen * int(input()))": "PASS",
+        "stdout = open(1, 'w')\nstdout.write(str(2 * int(input())))": "PASS",
         "print(4)": "wrong_result",
         f"{RIGHT}; exit(3)": "exception",
         in_a_thread.format("1 / 0"): "exception",
@@ -48,7 +50,7 @@ def test_a_program_runs_as_a_real_process_would():
     rows = graded(problem_file(DOUBLES), map(as_it_is, answers))
     assert dict(zip(answers, outcomes(rows), strict=True)) == answers
     assert {row["grading"]["tests_ran"] for row in rows} == {"apart"}
-    assert [(check["assert"], check["status"]) for check in rows[12]["checks"]] == [
+    assert [(check["assert"], check["status"]) for check in rows[13]["checks"]] == [
         ("public test 1", 1),
         ('hidden test 1, with the input "30\\n"', 0),
     ]
@@ -162,6 +164,14 @@ def test_a_loaded_suite_holds_no_tests_and_notices_a_changed_file():
     assert len(list(pickle.loads(copy).tests())) == 2
     with pytest.raises(InputError, match="changed while it was in use"):
         suite.questions["7"].tests()
+
+
+def test_a_problem_may_be_longer_than_other_files_lines(monkeypatch):
+    monkeypatch.setattr(limits, "LINE", 100)
+    assert list(load_suite(problem_file(DOUBLES)).questions) == ["Q"]
+    monkeypatch.setattr(limits, "PROBLEM_LINE", 100)
+    with pytest.raises(InputError, match="over 100 bytes in a line"):
+        load_suite(problem_file(DOUBLES))
 
 
 def test_a_file_gives_the_same_suite_however_it_was_saved():

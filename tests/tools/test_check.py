@@ -86,5 +86,5 @@ def test_it_goes_on_past_broken_tasks(cli):
     tests, reference, wrong, summary = cli("check", path, status=1).stdout.splitlines()
     assert re.match("Tests: .*nowhere", tests)
     assert re.match("Reference: .*ZeroDivisionError", reference)
-    assert wrong == "Wrong: the python solution earns 0 of 1 (wrong_result): assert f(1) == 2"
+    assert wrong.startswith("Wrong: the python solution earns 0 of 1 (wrong_result): assert f(1) == 2")
     assert summary.startswith("1 of 4 questions are sound")

@@ -64,7 +64,7 @@ function assert(holds, ...words) {
   if (holds) return;
   const error = new AssertionError({ message: words.join(" ") || "console.assert failed" });
   if (job.hasNamedTests) throw error;
-  end({ test: "the tests", ...failure(error) });
+  end({ test: "", ...failure(error) });
 }
 Object.defineProperty(console, "assert", { get: () => assert, set() {}, configurable: false });
 
@@ -85,10 +85,10 @@ try {
 async function run() {
   for (const file of job.tests) await (file.endsWith(".mjs") ? import(pathToFileURL(resolve(file))) : require(resolve(file)));
   if (job.hasNamedTests) return process.once("beforeExit", () => setTimeout(end, 1000));
-  process.once("beforeExit", () => end({ test: "the tests", ...(process.exitCode && failure(`the exit code was ${process.exitCode}`)) }));
+  process.once("beforeExit", () => end({ test: "", ...(process.exitCode && failure(`the exit code was ${process.exitCode}`)) }));
 }
 
-if (!job.hasNamedTests) process.on("uncaughtException", (error) => end({ test: "the tests", ...failure(error) }));
+if (!job.hasNamedTests) process.on("uncaughtException", (error) => end({ test: "", ...failure(error) }));
 run().catch((error) => {
   const report = failure(error);
   // The answer is known to parse, so an error of syntax in loading is the tests' own.

@@ -8,6 +8,7 @@ import shutil
 import site
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -27,25 +28,37 @@ def preload(*package_paths: str) -> None:
         except Exception as error:
             raise ValueError(f"{name} cannot be imported in it ({channel.describe(error)})") from error
     atexit._clear()
+    _open_the_streams()
+    sys.path.insert(0, str(Path.cwd()))
+
+
+def _open_the_streams() -> None:
+    """A stream remembers whether it can seek, which the server's /dev/null can and a child's pipe cannot."""
+    kept, (_, pipe) = os.dup(1), (ends := os.pipe())
+    os.dup2(pipe, 1)
+    sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+    vars(sys).update(__stdout__=sys.stdout)
+    os.dup2(kept, 1)
+    for descriptor in (kept, *ends):
+        os.close(descriptor)
 
 
 def begin(file: str) -> None:
-    """The server's streams remember what they were opened on."""
-    sys.stdin = open(0, encoding="utf-8", newline="\n", closefd=False)  # noqa: SIM115
-    sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
-    sys.stderr = open(2, "w", 1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
-    vars(sys).update(__stdin__=sys.stdin, __stdout__=sys.stdout, __stderr__=sys.stderr)
     sys.argv = [file]
-    sys.path.insert(0, str(Path.cwd()))
     random.seed(0)  # so that the same answer gets the same grade
 
 
-def end(names: dict[str, Any]) -> None:
-    """Waits for the threads, and lets go of the program's names, so that its own buffers are written."""
+def end(names: dict[str, Any], given: int, mentioned: Iterable[str]) -> None:
+    """Waits for the threads, and lets go of the program's own names, so that its buffers are written.
+
+    The first few names were `given` to it. They stay, but for those that it may have given new values.
+    """
     vars(threading)["_shutdown"]()
     atexit._run_exitfuncs()
     _flush()
-    for name in reversed(list(names)):
+    while len(names) > given:
+        names.popitem()
+    for name in mentioned:
         names.pop(name, None)
     gc.collect()
     _flush()

@@ -1,12 +1,12 @@
 """Runs inside the sandbox: one contest program on one test's input. It never sees the expected output."""
 
+import io
 import json
 import os
 import sys
 import threading
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from traceback import walk_tb
 from types import ModuleType
 from typing import Any
@@ -24,7 +24,8 @@ _MODULES = (
 _ONLY_THEIR_NAMES = ("builtins", "typing")
 _RECURSION_LIMIT = _DIGITS = 50_000
 
-_given: dict[str, Any] = {}
+_module = ModuleType("__main__")
+"""Filled in the server, since a child pays for each page of memory that it touches."""
 _dumps, _loads = json.dumps, json.loads
 
 
@@ -35,9 +36,9 @@ class _NoMethod(Exception):
 def preload(*package_paths: str) -> None:
     as_a_script.preload(*package_paths)
     for name in (*_MODULES, *_ONLY_THEIR_NAMES):
-        exec(f"from {name} import *", _given)
-    _given.update({name: import_module(name) for name in _MODULES})
-    del _given["__builtins__"]
+        exec(f"from {name} import *", vars(_module))
+    vars(_module).update({name: import_module(name) for name in _MODULES}, __file__=_FILE)
+    sys.modules["__main__"] = sys.modules["solution"] = _module
     sys.set_int_max_str_digits(_DIGITS)
     threading.excepthook = lambda failure: _tell_of(failure.exc_value)
 
@@ -45,11 +46,11 @@ def preload(*package_paths: str) -> None:
 def main(method: str) -> int:
     as_a_script.begin(_FILE)
     sys.setrecursionlimit(_RECURSION_LIMIT)
-    module = ModuleType("solution" if method else "__main__")
-    sys.modules[module.__name__], names = module, vars(module)
-    names.update(_given, stdin=sys.stdin, stdout=sys.stdout, stderr=sys.stderr, __file__=_FILE)
+    names = vars(_module)
+    names["__name__"], given = "solution" if method else "__main__", len(names)
     try:
-        code = compile(Path(_FILE).read_bytes(), _FILE, "exec", dont_inherit=True)
+        with io.FileIO(_FILE) as file:
+            code = compile(file.readall(), _FILE, "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         _tell({"cause": "syntax_error", "detail": describe(error)})
         return 1
@@ -64,7 +65,7 @@ def main(method: str) -> int:
     except BaseException as error:
         status = 1
         _tell_of(error)
-    as_a_script.end(names)
+    as_a_script.end(names, given, code.co_names)
     return status
 
 

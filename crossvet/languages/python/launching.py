@@ -20,6 +20,7 @@ from crossvet.sandbox.program import PROCESSES, Program, python_files
 
 _ALWAYS_ALLOWED = ("numpy",)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ ]+(\w+)[\w.]*[ ]+import\b|import[ ]+([\w., ]+))", re.MULTILINE)
+_NAMED_TEST = re.compile(r"\b(?:def|class)\s+test")
 _NOT_FOUND = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 
 
@@ -54,7 +55,7 @@ class PythonPackages(Packages):
 
 
 @cache
-def _for_commands(module: str, packages: tuple[str, ...], own: tuple[str, ...] = ()) -> Program:
+def _for_commands(module: str, packages: tuple[str, ...], with_pytest: bool = False) -> Program:
     """The packages are imported once, in the fork server, so that no answer is charged their time."""
     modules = {
         name
@@ -62,7 +63,8 @@ def _for_commands(module: str, packages: tuple[str, ...], own: tuple[str, ...] =
         for name in (Path(path).name.removesuffix(".py") for path in paths_of(package))
         if name.lower() == package.lower().replace("-", "_")
     }
-    return replace(program(module, (*own, *packages)), environment={"PRELOAD": " ".join(sorted(modules))})
+    environment = {"PRELOAD": " ".join(sorted(modules)), **({"WITH_PYTEST": "1"} if with_pytest else {})}
+    return replace(program(module, (*packages, *["pytest"] * with_pytest)), environment=environment)
 
 
 class PythonTests:
@@ -70,7 +72,8 @@ class PythonTests:
         return TestCode("solution.py", {"test_solution.py": tests})
 
     def command(self, code: str | None, tests: TestCode, packages: Sequence[str], seconds: float) -> Command:
-        usual = _for_commands("test_runner", tuple(packages), ("pytest",))
+        needs_pytest = any(_NAMED_TEST.search(text) for text in tests.tests.values())
+        usual = _for_commands("test_runner", tuple(packages), needs_pytest)
         # A test may start another Python, which has to list the standard library's folder.
         with_children = replace(
             usual,

@@ -16,7 +16,8 @@ _WITH_PYTEST = f"{__package__}.with_pytest"  # which can be imported only once t
 
 def preload(*package_paths: str) -> None:
     as_a_script.preload(*package_paths)
-    import_module(_WITH_PYTEST).warm_up()
+    if os.environ.pop("WITH_PYTEST", ""):
+        import_module(_WITH_PYTEST).warm_up()
 
 
 def main(job_text: str) -> int:
@@ -37,7 +38,8 @@ def main(job_text: str) -> int:
 
 
 def _run_as_scripts(trial: Trial) -> None:
-    trial.tell(tests=[Path(path).name for path in trial.tests])
+    names = {path: Path(path).name if len(trial.tests) > 1 else "" for path in trial.tests}
+    trial.tell(tests=list(names.values()))
     for path, file in trial.tests.items():
         module = ModuleType(Path(path).stem)
         module.__file__, outcome = path, {}
@@ -49,4 +51,4 @@ def _run_as_scripts(trial: Trial) -> None:
             is_clean_exit = isinstance(error, SystemExit) and not error.code
             is_theirs = re.search(r"exit\(|SystemExit", file.source) and not trial.came_from_the_answer(error)
             outcome = {} if is_clean_exit and is_theirs else trial.failure(error)
-        trial.tell(test=Path(path).name, **outcome)
+        trial.tell(test=names[path], **outcome)

@@ -37,6 +37,7 @@ def warm_up() -> None:
     Path("test_warm_up.py").write_text(_WARM_UP)
     if (status := pytest.main([*_OPTIONS, "test_warm_up.py"])) != pytest.ExitCode.TESTS_FAILED:
         raise ValueError(f"pytest {pytest.__version__} does not run in it, and ends with the status {status}")
+    sys.stdout.flush()
     sys.path[:] = path
     sys.modules.pop("test_warm_up", None)
     sys.path_importer_cache.pop(str(Path.cwd()), None)

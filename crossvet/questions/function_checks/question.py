@@ -49,6 +49,11 @@ class _Entry(BaseModel):
         return by_language(given, "solution")
 
 
+class _EntryWithoutATask(_Entry):
+    Input: str
+    Output: str
+
+
 class _Typed(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -81,7 +86,7 @@ class FunctionChecks(FunctionQuestion):
 
     @classmethod
     def from_entry(cls, name: str, entry: Mapping[str, Any]) -> "FunctionChecks":
-        keys = _Entry.model_validate(entry)
+        keys = (_Entry if "Task" in entry else _EntryWithoutATask).model_validate(entry)
         if (signature := Signature.parse(keys.Signature)) is None:
             raise ValueError("'Signature' is not of the form name(a, b). Add the brackets.")
         fields, kind = text_fields(keys), cls

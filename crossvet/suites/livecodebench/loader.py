@@ -36,6 +36,7 @@ _ERRATA = {
 
 class LiveCodeBench(SuiteLoader):
     options: Mapping[str, Any] = {"since": None, "until": None, "difficulty": None, "tolerance": 0.0}
+    turn = -1  # the others would refuse its long lines
 
     def recognises(self, source: SuiteSource) -> bool:
         for file in source.files(*LINES)[:1]:

@@ -8,6 +8,7 @@ import io
 import pickletools
 import zlib
 from contextlib import suppress
+from typing import Any
 
 from crossvet.errors import InputError
 from crossvet.files import limits
@@ -19,15 +20,8 @@ _START_BYTES = 64
 
 
 def unpacked(packed: str, place: str) -> str:
-    pickle, unpacker = io.BytesIO(), zlib.decompressobj()
-    packed = packed.replace("\n", "")  # as some encoders wrap it
     try:
-        for start in range(0, len(packed), _STEP):
-            pickle.write(unpacker.decompress(binascii.a2b_base64(packed[start : start + _STEP])))
-            _check_the_size(pickle.tell(), (start + _STEP) * 3 // 4, place)
-        del packed
-        pickle.seek(0)
-        [text] = _texts(pickle, place)
+        [text] = _texts(_Pickle(packed, place), place)
     except (ValueError, zlib.error) as error:
         raise _broken(place) from error
     return text
@@ -36,15 +30,45 @@ def unpacked(packed: str, place: str) -> str:
 def check_the_start(packed: str, place: str) -> None:
     """Quick, so that most bad files are refused before any work is done."""
     try:
-        first = binascii.a2b_base64(packed[: 2 * _STEP].replace("\n", "")[:_STEP])
-        start = zlib.decompressobj().decompress(first, _START_BYTES)
+        start = _Pickle(packed[: 2 * _STEP], place).read(_START_BYTES)
     except (ValueError, zlib.error) as error:
         raise _broken(place) from error
     with suppress(ValueError):  # the text goes on
         _texts(io.BytesIO(start), place)
 
 
-def _texts(pickle: io.BytesIO, place: str) -> list[str]:
+class _Pickle:
+    """A file that is unpacked as it is read, so that it is never in memory beside its text."""
+
+    def __init__(self, packed: str, place: str) -> None:
+        self._packed, self._place = packed.replace("\n", ""), place  # some encoders wrap it
+        self._unpacker, self._ready = zlib.decompressobj(), bytearray()
+        self._taken = self._size = 0
+
+    def read(self, count: int) -> bytearray:
+        while len(self._ready) < count and self._unpack_more():
+            pass
+        given, self._ready = self._ready, self._ready[count:]
+        del given[count:]
+        return given
+
+    def readline(self) -> bytearray:
+        searched = 0
+        while (end := self._ready.find(b"\n", searched)) < 0:
+            searched = len(self._ready)
+            if not self._unpack_more():
+                return self.read(searched)
+        return self.read(end + 1)
+
+    def _unpack_more(self) -> bool:
+        piece = self._packed[self._taken : self._taken + _STEP]
+        self._ready += (more := self._unpacker.decompress(binascii.a2b_base64(piece)))
+        self._taken, self._size = self._taken + len(piece), self._size + len(more)
+        _check_the_size(self._size, self._taken * 3 // 4, self._place)
+        return bool(piece)
+
+
+def _texts(pickle: Any, place: str) -> list[str]:
     texts: list[str] = []
     for count, (instruction, value, _) in enumerate(pickletools.genops(pickle)):
         if instruction.name in _TEXTS and not texts:

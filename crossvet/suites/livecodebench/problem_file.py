@@ -1,11 +1,14 @@
 """A file of problems, which may take gigabytes. Only one problem's tests are in memory at a time."""
 
 import hashlib
+import threading
 import weakref
+from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile, gettempdir
 from typing import Any
@@ -16,6 +19,9 @@ from crossvet.errors import InputError
 from crossvet.files import limits, parse_json, reading, validating, writing
 from crossvet.questions.contest import ContestTest
 from crossvet.suites.livecodebench.packed_tests import check_the_start, unpacked
+
+_LARGE_BYTES = 8_000_000
+_ONE_AT_A_TIME = threading.Lock()  # since a large problem takes several times its size while it is unpacked
 
 
 class _Test(BaseModel, defer_build=True):
@@ -54,6 +60,7 @@ class StoredProblem:
     place: str
     path: Path
     offset: int
+    size: int
     checksum: bytes
     keeps_alive: object = field(default=None, repr=False)
     """The unpacked copy that `path` leads to, which lasts as long as any of its problems."""
@@ -65,20 +72,21 @@ class StoredProblem:
 
     def tests(self) -> Iterator[ContestTest]:
         """Raises InputError before the first if any cannot be read, so that no answer is scored by half."""
-        problem = _problem(self._line(), self.place)
-        tests = [
-            ContestTest(test.input, test.output, is_public)
-            for is_public, key in ((True, "public_test_cases"), (False, "private_test_cases"))
-            for test in _tests(vars(problem).pop(key), f"{self.place}: '{key}'")
-        ]
-        return iter(tests)
+        with _ONE_AT_A_TIME if self.size > _LARGE_BYTES else nullcontext():
+            problem = _problem(self._line().decode(), self.place)
+            tests = deque(
+                ContestTest(test.input, test.output, is_public)
+                for is_public, key in ((True, "public_test_cases"), (False, "private_test_cases"))
+                for test in _tests(vars(problem).pop(key), f"{self.place}: '{key}'")
+            )
+        return (tests.popleft() for _ in range(len(tests)))
 
     def _line(self) -> bytes:
         if self.line is not None:
             return self.line
         with reading(self.path) as file:
             file.seek(self.offset)
-            line = file.readline(limits.PROBLEM_LINE + 1)
+            line = file.read(self.size)
         if _checksum(line) != self.checksum:
             raise InputError(f"{self.place} changed while it was in use. Run the same command again.")
         return line
@@ -88,13 +96,19 @@ def stored_problems(file: Path) -> Iterator[tuple[StoredProblem, Problem | Input
     copy = _Unpacked(file) if file.suffix == ".gz" else None
     path, offset = copy.path if copy else file.absolute(), 0
     with reading(path) as binary:
-        for number, line in enumerate(iter(lambda: binary.readline(limits.PROBLEM_LINE + 1), b""), start=1):
+        for number in count(1):
+            if not (line := binary.readline(limits.PROBLEM_LINE + 1)):
+                return
             place = f"{file}:{number}"
             if len(line) > limits.PROBLEM_LINE:
                 raise InputError(f"{place}: over {limits.PROBLEM_LINE:,} bytes in a line. Shorten it.")
             if not line.isspace():
-                yield StoredProblem(place, path, offset, _checksum(line), copy), _checked(line, place)
+                yield (
+                    StoredProblem(place, path, offset, len(line), _checksum(line), copy),
+                    _checked(line, place),
+                )
             offset += len(line)
+            del line  # before the next is read
 
 
 class _Unpacked:
@@ -118,7 +132,7 @@ def _checksum(line: bytes) -> bytes:
 def _checked(line: bytes, place: str) -> Problem | InputError:
     """The private tests are unpacked only when they are needed."""
     try:
-        problem = _problem(line, place)
+        problem = _problem(line.decode(), place)
         public = _tests(problem.public_test_cases, f"{place}: 'public_test_cases'")
         if _is_packed(private := problem.private_test_cases):
             check_the_start(private, f"{place}: 'private_test_cases'")
@@ -129,9 +143,9 @@ def _checked(line: bytes, place: str) -> Problem | InputError:
     return problem.model_copy(update={"public_test_cases": None, "private_test_cases": None})
 
 
-def _problem(line: bytes, place: str) -> Problem:
+def _problem(line: str, place: str) -> Problem:
     file, _, number = place.rpartition(":")
-    fields = parse_json(line.decode(), file, int(number))
+    fields = parse_json(line, file, int(number))
     try:
         with validating(place):
             return Problem.model_validate(fields)

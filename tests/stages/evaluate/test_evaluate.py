@@ -51,6 +51,8 @@ def test_the_lines_the_file_and_the_json(cli, answers):
                 "base": {},
                 "choices": {},
                 "base_pass_at_k": {},
+                "missing_packages": {},
+                "beside_their_tests": 0,
                 "languages": {"python": {"passed": 8, "total": 8}, "javascript": {"passed": 3, "total": 4}},
             }
         ]
