@@ -18,7 +18,6 @@ SETS = {
     "humanevalplus": DATA / "humanevalplus/HumanEvalPlus.jsonl.gz",
     "mbppplus": DATA / "mbppplus/MbppPlus.jsonl.gz",
 }
-_ROUNDS = 5
 _HUMAN_EVAL = """
 import sys
 from human_eval.evaluation import evaluate_functional_correctness as evaluate
@@ -52,11 +51,11 @@ def timed(*command: object, **environment: str) -> tuple[float, str]:
     return time.perf_counter() - started, result.stdout
 
 
-def against(ours: Callable[[], float], theirs: Callable[[], float]) -> str:
+def against(ours: Callable[[], float], theirs: Callable[[], float], count: int = 5) -> str:
     """The two take turns, so that a slow minute on the machine falls on both."""
-    rounds = sorted(((ours(), theirs()) for _ in range(_ROUNDS)), key=lambda times: times[1] / times[0])
-    low, middle, high = (rounds[index][1] / rounds[index][0] for index in (0, _ROUNDS // 2, -1))
-    seconds = "{:.1f} s against {:.1f} s".format(*rounds[_ROUNDS // 2])
+    rounds = sorted(((ours(), theirs()) for _ in range(count)), key=lambda times: times[1] / times[0])
+    low, middle, high = (rounds[index][1] / rounds[index][0] for index in (0, count // 2, -1))
+    seconds = "{:.1f} s against {:.1f} s".format(*rounds[count // 2])
     return f"{seconds}, {middle:.1f} times as fast ({low:.1f} to {high:.1f})"
 
 

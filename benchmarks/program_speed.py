@@ -25,6 +25,7 @@ from crossvet.suites.finding import load_suite
 _SAMPLE = tools.DATA / "livecodebench-sample"
 _TESTS_EACH = 20  # the published problems have dozens, where the sample has its statements' two or three
 _SAMPLES_EACH = 10
+_ROUNDS = 3
 _PYTHON = [sys.executable, "-I"]
 
 
@@ -75,7 +76,7 @@ def stdin(folder: Path, only_quick: bool) -> None:
         tools.write(folder / "a.ndjson", answers),
         tools.write(folder / "problems.jsonl", problems.values()),
     )
-    result = tools.against(partial(_all_pass, *files), partial(_on_two_workers, fresh_python, runs))
+    result = tools.against(partial(_all_pass, *files), partial(_on_two_workers, fresh_python, runs), _ROUNDS)
     print(f"{len(answers)} answers, {len(runs):,} tests on stdin: {result}")
 
 
@@ -109,7 +110,7 @@ def pytest(folder: Path) -> None:
 
     (suite := folder / "suite.yaml").write_text(yaml.safe_dump(questions))
     ours = partial(_all_pass, tools.write(folder / "a.ndjson", answers), suite)
-    result = tools.against(ours, partial(_on_two_workers, fresh_pytest, answers))
+    result = tools.against(ours, partial(_on_two_workers, fresh_pytest, answers), _ROUNDS)
     print(f"{len(answers)} answers under pytest: {result}")
 
 
