@@ -10,6 +10,7 @@ import crossvet
 from crossvet.suites.finding import load_suite
 from fake_endpoint import chat, endpoint, flags_for
 from helpers import read
+from own_code import graded, outcomes, suite_with_tests
 
 
 def command(*arguments):
@@ -51,3 +52,17 @@ def test_the_other_bundled_files_are_there():
     assert command("prepare", "--interview", "expert", "--template", "fim-input").returncode == 0
     profile = ["--runtime", "command", "--info", '{"profile": "llama2.c"}']
     assert command("params", "precise", *profile).returncode == 0
+
+
+def test_pytest_and_node_test_run_in_the_sandbox():
+    node = "require('node:test')('t', () => require('assert').equal(require('./solution').one(), 1))"
+    python = "from solution import one\ndef test(): assert one() == 1"
+    for language, tests, answer in (
+        ("python", python, "def one(): return 1"),
+        ("js", node, "const one = () => 1"),
+    ):
+        answers = [answer, answer.replace("1", "2")]
+        assert outcomes(graded(suite_with_tests(tests, language), answers, language)) == [
+            "PASS",
+            "wrong_result",
+        ]

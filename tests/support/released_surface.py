@@ -28,6 +28,7 @@ from helpers import ROOT, write
 SNAPSHOT = ROOT / "tests/released/surface.txt"
 # Their keys are data, such as a language or a params key.
 KEYED = {
+    "missing_packages",
     "languages",
     "causes",
     "pass_at_k",

@@ -15,6 +15,7 @@ from crossvet.records.rows import AnswerRow, GradedRow
 from crossvet.stages.compare.engine_arguments import shared_keys
 
 DECODING_KEYS = frozenset(FIRST_NAMES.values())
+_HOW_IT_RAN = ("packages", "tests")  # the options of a suite that its digest leaves out
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def settings_of(row: AnswerRow, path: Path) -> dict[str, Setting]:
         "suite_digest": suite.digest if suite else None,
         "timeout": grading.timeout if grading else None,
     }
+    facts |= {key: suite.options.get(key) for key in _HOW_IT_RAN} if suite else {}
     if run:
         facts |= {"dtype": run.dtype, "device": run.device, "revision": run.revision}
         facts |= {f"versions.{name}": version for name, version in run.versions.items()}
