@@ -1,7 +1,7 @@
 """Finds a whole module or program in an answer. Its blocks of code are taken as they were written."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -87,7 +87,12 @@ def extract_module(
         # An earlier block that has more is the base, and the later one corrects a part of it.
         if each.parses and (each.defines & names).difference(*(other.defines for other in chosen)):
             chosen.append(each)
-    return _joined(_with_what_they_need(chosen, blocks), keeps_examples=False)
+    chosen = _with_what_they_need(chosen, blocks)
+    definitions = (
+        each for block in chosen for each in block.statements if each.binds & (block.defines | names)
+    )
+    needed = names.union(*(each.uses for each in definitions))
+    return _joined(chosen, (_without_examples(each, needed) for each in chosen))
 
 
 def extract_program(answer: str, language: Language, was_cut_off: bool = False) -> WholeCode | None:
@@ -99,7 +104,8 @@ def extract_program(answer: str, language: Language, was_cut_off: bool = False) 
         return None
     last = _without_excerpts(drafts)[-1]
     starts = [each for each in blocks[blocks.index(last) + 1 :] if _only_starts(each, last)][:1]
-    return _joined(_with_what_they_need([last, *starts], blocks), keeps_examples=True)
+    chosen = _with_what_they_need([last, *starts], blocks)
+    return _joined(chosen, (each.text for each in chosen))
 
 
 def _only_starts(block: _Block, program: _Block) -> bool:
@@ -137,26 +143,26 @@ def _with_what_they_need(chosen: list[_Block], blocks: Sequence[_Block]) -> list
     return sorted(chosen, key=blocks.index)
 
 
-def _joined(blocks: Sequence[_Block], keeps_examples: bool) -> WholeCode:
-    texts = (each.text if keeps_examples else _without_examples(each) for each in blocks)
+def _joined(blocks: Sequence[_Block], texts: Iterable[str]) -> WholeCode:
     return WholeCode("\n\n".join(text.strip("\n").rstrip() for text in texts) + "\n", blocks[-1].is_closed)
 
 
-def _without_examples(block: _Block) -> str:
-    """They would run when the tests import it, and may wait for input or assert something wrong."""
-    statements, text = block.statements, block.text
+def _without_examples(block: _Block, needed: set[str]) -> str:
+    """They would run when the tests import it, and may wait for input, open a file or assert something wrong."""
+    statements = block.statements
     last = max((n for n, each in enumerate(statements) if each.binds & block.defines), default=None)
     if last is None or not block.parses:
-        return text
-    dropped: set[str] = set()
-    kept = statements[: last + 1]
-    for each in statements[last + 1 :]:
-        is_example = each.is_example or (each.reports and not each.changes) or each.uses & dropped
-        if is_example and not _MAIN_BLOCK.match(each.text):
-            dropped |= each.binds
-        else:
-            kept.append(each)
-    return text if len(kept) == len(statements) else "\n\n".join(each.text for each in kept)
+        return block.text
+    after = [each for each in statements[last + 1 :] if not (each.is_import or _MAIN_BLOCK.match(each.text))]
+    examples = [each for each in after if each.is_example or (each.reports and not each.changes)]
+    while True:
+        made = {name for each in examples for name in each.binds}
+        used = {name for each in examples for name in each.uses} - needed
+        more = [each for each in after if each.uses & made or (each.binds and each.binds <= used)]
+        if not (more := [each for each in more if each not in examples]):
+            break
+        examples += more
+    return "\n\n".join(each.text for each in statements if each not in examples) if examples else block.text
 
 
 def _blocks(answer: str, language: Language, was_cut_off: bool) -> list[_Block]:

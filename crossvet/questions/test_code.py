@@ -22,6 +22,8 @@ from crossvet.questions.whole_code import WholeCodeQuestion, check_of_test
 from crossvet.records.rows import in_usual_order
 
 _NOT_RUN = "it was not run"
+# A variable or a fixture, which an answer's example may well give the same name.
+_THE_TESTS_OWN = re.compile(r"^\s*(?:def |(?:const |let )?(?=[\w$]+ = (?!require)))([\w$]+)", re.MULTILINE)
 
 
 def grade_by_tests(
@@ -145,10 +147,9 @@ class TestedModule(WholeCodeQuestion):
         return {name: listed.get(name, False) or imported.get(name, False) for name in listed | imported}
 
     def find_code(self, text: str, language: Language, was_cut_off: bool) -> WholeCode | None:
-        words = {
-            word for code in self.tests[language.name].tests.values() for word in re.findall(r"[\w$]+", code)
-        }
-        return extract_module(text, language, words, was_cut_off)
+        tests = "\n".join(self.tests[language.name].tests.values())
+        own = set(_THE_TESTS_OWN.findall(tests)) - set(re.findall(r"\.([\w$]+)", tests))
+        return extract_module(text, language, set(re.findall(r"[\w$]+", tests)) - own, was_cut_off)
 
     def run(self, code: str, language: Language, grader: Grader) -> Grade:
         return grade_by_tests(self, code, self.tests[language.name], language, self.usual_seconds, grader)

@@ -38,6 +38,8 @@ def module(answer, language="python", **flags):
         (fenced(BAG) + fenced("class Bag:\n    # ... rest of the class\n    pass\n"), BAG),
         (fenced(BAG + "\nname = input()\nbag = Bag(name)\nassert bag.size() == 5\n"), BAG),
         (fenced(BAG + "\nLIMIT = 3\nif __name__ == '__main__':\n    print(1)\n"), BAG + "\nLIMIT = 3\nif __name__ == '__main__':\n    print(1)\n"),
+        (fenced(BAG + "rows = open('x')\nprint(Bag(rows))\n"), BAG),
+        (fenced(BAG.replace("0", "MOST") + "MOST = 3\nprint(MOST)\n"), BAG.replace("0", "MOST") + "\nMOST = 3\n"),
         (fenced(HELPER) + "And then:\n" + fenced(BAG), f"{HELPER}\n{BAG}"),
         (fenced("import math\n") + fenced(BAG.replace("0", "math.e")), "import math\n\n" + BAG.replace("0", "math.e")),
         (fenced(f'{BAG}HELP = """\n```\nuse it\n```\n"""\n'), f'{BAG}HELP = """\n```\nuse it\n```\n"""\n'),

@@ -73,7 +73,11 @@ def test_the_row_lists_each_test_with_its_message():
     assert (wrong["passed"], wrong["total"], wrong["cause"]) == (0, 1, "wrong_result")
     assert [(check["assert"], check["status"], check["got"]) for check in wrong["checks"]] == [
         ("test_total[prices0]", 1, True),
-        ("test_total[prices1]", 0, "assert till.total() == sum(prices): the two sides were 7 and 12"),
+        (
+            "test_total[prices1]",
+            0,
+            "assert till.total() == sum(prices): the two sides were 7 and 12, with prices=[5, 7]",
+        ),
         ("test_refund", 1, True),
     ]
 
@@ -96,6 +100,14 @@ def test_each_failure_has_its_cause(tests):
     }
     rows = graded(suite_with_tests(tests), map(as_it_is, answers))
     assert dict(zip(answers, outcomes(rows), strict=True)) == answers
+
+
+def test_an_examples_set_up_goes_with_it():
+    example = (
+        "till = Till()\nwith open('prices.txt') as file:\n    till.ring(file.read())\nprint(till.total())"
+    )
+    [row] = graded(suite_with_tests(PYTEST), [f"```python\n{TILL}\n{example}\n```"])
+    assert (row["status"], row["code"]) == ("PASS", TILL)
 
 
 def test_a_test_that_hangs_is_named_and_the_rest_are_listed():

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from crossvet.languages.python.channel import brief
 from crossvet.languages.python.trial import Trial
 
 _UNUSED_PLUGINS = (
@@ -102,6 +103,9 @@ class _Plugin:
             self._outcome = self._outcome_of(report, raised or call.excinfo) or self._outcome
         if call.when == "teardown":
             outcome, self._outcome = self._outcome, {}
+            if "detail" in outcome and (cases := getattr(item, "callspec", None)):
+                given = ", ".join(f"{name}={brief(value)}" for name, value in cases.params.items())
+                outcome["detail"] += f", with {given}"
             self._trial.tell(test=self._name(item), **outcome)
         return report
 
