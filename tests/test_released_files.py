@@ -39,6 +39,17 @@ def test_the_sources_give_the_stored_prompts_and_the_answers_the_stored_grades(k
     assert crossvet.compare(["again.ndjson", f"eval{kind}.ndjson"]).pairs[0].delta == 0
 
 
+def test_a_suite_with_tests_and_a_second_attempt_mean_what_they_did():
+    stored = read("eval-attempt2.ndjson")
+    assert [row.to_json() for row in read_rows(Path("eval-attempt2.ndjson"), GradedRow)] == stored
+    assert [each.score.passed for each in crossvet.compare("eval-attempt2.ndjson").runs[0].by_attempt] == [
+        0,
+        1,
+    ]
+    [again] = read(crossvet.evaluate("eval-attempt2.ndjson"))
+    assert (again["checks"], again["grading"]["suite"]) == (stored[0]["checks"], stored[0]["suite"])
+
+
 def test_the_params_mean_what_they_did():
     assert crossvet.load_params("params.json").given == read("interview.ndjson")[0]["params"]
 

@@ -116,6 +116,12 @@ class TestCode:
     helpers: str = ""
     """Code from such a task's prompt, which runs before the answer."""
 
+    @property
+    def use_the_file(self) -> bool:
+        """Whether they run the answer's file, or read it, and so need not import it."""
+        named = re.compile(rf"""(?<!require\()(?<!from )["']{re.escape(self.solution_file)}["']|\brunpy\b""")
+        return any(map(named.search, self.tests.values()))
+
 
 class TestRunner(Protocol):
     """How a language runs test code. `languages/testing.py` describes what the command must report."""

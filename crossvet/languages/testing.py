@@ -6,6 +6,7 @@ The runner reads a token from descriptor 3, and writes JSON lines there that eac
     test                    one is over. It passed, unless the line has `is_skipped`, or `cause` and `detail`
     cause, detail           a failure outside any test, such as a syntax error
     broken                  why no answer could pass
+    uncollected             why the tests could not be listed, which may be the answer's doing
     is_done, was_used       all the tests have run, and whether they are known to have used the answer
 """
 
@@ -33,27 +34,35 @@ class TestResults:
     failure: CodeFailed | None
     """The first, in a test or outside them."""
     was_used: bool
+    skipped: list[str]
+    obstacle: str | None
+    """Why no test ran, where either the suite or the answer may be the cause."""
 
 
 def run_tests(sandbox: Sandbox, command: Command, question: str) -> TestResults:
-    """Raises InputError if the tests are at fault."""
+    """Raises InputError if the tests are surely at fault."""
     token = secrets.token_hex(16)
     finished = sandbox.run(replace(command, message=token.encode()))
     tests: list[tuple[str, CodeFailed | None]] = []
     waiting: list[str] = []
-    outside, ending = None, None
+    skipped: list[str] = []
+    outside, ending, obstacle = None, None, None
     for line in report_lines(finished):
         if line.get("token") != token:
             outside = outside or forged()
         elif "broken" in line:
             reason = steady(str(line["broken"]), finished)
             raise InputError(f"The tests of {question} cannot run ({reason}). Correct the suite.")
+        elif "uncollected" in line:
+            obstacle = steady(str(line["uncollected"]), finished)
         elif "tests" in line:
             waiting = list(line["tests"])
         elif "test" in line:
             with suppress(ValueError):
                 waiting.remove(line["test"])
-            if not line.get("is_skipped"):
+            if line.get("is_skipped"):
+                skipped.append(str(line["test"]))
+            else:
                 tests.append((steady(str(line["test"]), finished), failure_in(line, finished)))
         elif "is_done" in line:
             ending = line
@@ -65,9 +74,10 @@ def run_tests(sandbox: Sandbox, command: Command, question: str) -> TestResults:
         )
         tests += [(waiting.pop(0), outside)] if waiting else []
     failure = next((failure for _, failure in tests if failure), outside)
-    if not tests and not failure:
-        raise InputError(f"{question} has no test that runs, so any answer would pass. Correct the suite.")
-    return TestResults(tests, waiting, failure, bool(ending and ending.get("was_used")))
+    if not (tests or failure or obstacle):
+        complaint = steady(finished.errors.decode(errors="replace"), finished).strip().rpartition("\n")[2]
+        obstacle = f"there is no test that runs{f': {complaint[:300]}' if complaint else ''}"
+    return TestResults(tests, waiting, failure, bool(ending and ending.get("was_used")), skipped, obstacle)
 
 
 def report_lines(finished: Finished) -> Iterator[dict[str, Any]]:

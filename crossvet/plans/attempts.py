@@ -106,9 +106,10 @@ class _FollowUps(Prompts):
 
     def __init__(self, first: Interviewed, number: int, failed: Iterable[GradedRow]) -> None:
         self._samples: list[int] = []
+        self._rules: set[str] = set()
         super().__init__(first.path, map(self._continued, failed))
         # Not of the prompts, or one more of them, after an error is made good, would lose the saved answers.
-        self.digest = digest([first.path.name, number])
+        self.digest = digest([first.path.name, number, sorted(self._rules)])
 
     def items(self, iterations: int, answers_each: int) -> Iterator[WorkItem]:
         for item, sample in zip(super().items(1, 1), self._samples, strict=True):
@@ -116,13 +117,16 @@ class _FollowUps(Prompts):
 
     def _continued(self, row: GradedRow) -> PromptRow:
         self._samples.append(row.sample)
+        self._rules.add(
+            repr(row.grading and (row.grading.timeout, row.grading.suite))
+        )  # which shape the feedback
         asked, feedback = PromptRow.model_validate(question_fields(row)), _feedback(row)
         assert feedback is not None
         assert not isinstance(asked.prompt, str)
         opening = asked.prompt[-1:] if prefill_of(asked.prompt) is not None else []
         reply = without_reasoning(row).strip().encode(errors="replace").decode() or _NOTHING
         exchange = [Message(role="assistant", content=reply), Message(role="user", content=feedback.text)]
-        earlier = EarlierAttempt(passed=row.passed, cause=row.cause, shown=feedback.shows)
+        earlier = EarlierAttempt(passed=row.passed, total=row.total, cause=row.cause, shown=feedback.shows)
         changes = {
             "prompt": [*asked.prompt[: len(asked.prompt) - len(opening)], *exchange, *opening],
             "earlier_attempts": [*row.earlier_attempts, earlier],

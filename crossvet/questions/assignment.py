@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -16,6 +17,7 @@ from crossvet.records.rows import GradedRow, language_name
 Value = TypeVar("Value")
 
 _ROW_FIELDS = {*GradedRow.model_fields, "prompt", "Answer"}
+_BY_LANGUAGE = {"Starter", "Packages", "Tests", "Solution"}
 
 
 def by_language(given: Mapping[str, Value], noun: str) -> dict[str, Value]:
@@ -63,13 +65,15 @@ class Assignment:
     def of(
         cls, entry: Mapping[str, Any], fields: Mapping[str, str], is_a_module: bool = False
     ) -> "Assignment":
-        """Beside Checks, a key in another form is the suite's own, as it was before it had a meaning."""
+        """In a question of the released kind, such a key in another form is the suite's own text."""
         given = {key: entry[key] for key in _ByLanguage.model_fields if entry.get(key) is not None}
-        if not is_a_module:
+        missing = [key for key in ("Signature", "Input", "Output") if key not in fields]
+        if is_a_module or missing:
+            _check_the_keys(entry, given)
+        else:
             given = {key: value for key, value in given.items() if _is_by_language(value)}
         keys = _ByLanguage.model_validate(given)
         packages = {name: [own] if isinstance(own, str) else own for name, own in keys.Packages.items()}
-        missing = [key for key in ("Signature", "Input", "Output") if key not in fields]
         if not missing and not (is_a_module or keys.Starter):
             return cls(packages=packages)
         return cls(_text(fields, missing), keys.Starter, packages)
@@ -96,6 +100,17 @@ class Assignment:
 
     def trials(self) -> Iterator[Trial]:
         return (Trial("trivial", name, code, f"the {name} starter") for name, code in self.starters.items())
+
+
+def _check_the_keys(entry: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    for key, value in given.items():
+        if not isinstance(value, dict):
+            raise ValueError(f"'{key}': put it under the name of its language, as in {{python: ...}}.")
+    for key in entry.keys() - _BY_LANGUAGE:
+        if _is_by_language(entry[key]) and (
+            meant := get_close_matches(str(key).capitalize(), _BY_LANGUAGE, 1)
+        ):
+            raise ValueError(f"unknown key '{key}'. Did you mean '{meant[0]}'?")
 
 
 def _is_by_language(value: object) -> bool:

@@ -107,7 +107,7 @@ class ContestProblem(WholeCodeQuestion):
 
     def feedback(self, answer: AnswerRow, grade: Grade, grader: Grader) -> Feedback:
         last = grade.checks[-1]
-        if has_run(grade) and last.get("hidden"):
+        if last.get("hidden") and grade.cause != "truncated":
             return about_a_hidden_test(grade)
         detail = f"{last['assert']}, {expected_and_got(last)}" if has_run(grade) else str(last["got"])
         return about_the_first_failure(grade, detail, has_hidden_tests=True)

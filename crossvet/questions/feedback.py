@@ -14,6 +14,7 @@ _BEFORE_ANY_TEST: Mapping[Cause | None, str] = {
     "syntax_error": "Your code has a syntax error.",
 }
 _IN_A_TEST: Mapping[Cause | None, str] = {
+    "syntax_error": "had a syntax error",
     "wrong_signature": "has the wrong names or parameters",
     "exception": "ended with an error",
     "timeout": "took too long",

@@ -111,7 +111,7 @@ class Task(FunctionQuestion):
     def feedback(self, answer: AnswerRow, grade: Grade, grader: Grader) -> Feedback:
         """HumanEvalPack's example tests are its public ones, and so are a plus set's base tests."""
         has_hidden_tests = self.entry.example_test is not None or bool(self.entry.plus_input)
-        if not has_run(grade):
+        if not has_run(grade) and grade.cause != "syntax_error":  # which a hidden test may have led to
             told = super().feedback(answer, grade, grader)
         elif grade.base_passed or self._shown is None:
             return about_a_hidden_test(grade)

@@ -1,7 +1,7 @@
 """Questions whose tests are code, and run in one process with the answer: pytest, unittest and node:test."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from crossvet.errors import InputError
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
+from crossvet.languages.calling import CodeFailed
 from crossvet.languages.language import Language, TestCode, TestRunner
 from crossvet.languages.testing import TestResults, run_tests
 from crossvet.languages.whole_code import WholeCode, extract_module
@@ -21,7 +22,7 @@ from crossvet.questions.question import Grader, Question, Trial
 from crossvet.questions.whole_code import WholeCodeQuestion, check_of_test
 from crossvet.records.rows import in_usual_order
 
-_NOT_RUN = "it was not run"
+_NOT_RUN, _SKIPPED = "it was not run", "it was skipped"
 # A variable or a fixture, which an answer's example may well give the same name.
 _THE_TESTS_OWN = re.compile(r"^\s*(?:def |(?:const |let )?(?=[\w$]+ = (?!require)))([\w$]+)", re.MULTILINE)
 
@@ -29,28 +30,53 @@ _THE_TESTS_OWN = re.compile(r"^\s*(?:def |(?:const |let )?(?=[\w$]+ = (?!require
 def grade_by_tests(
     question: Question, code: str, tests: TestCode, language: Language, seconds: float, grader: Grader
 ) -> Grade:
-    """Raises InputError if the tests would pass any answer."""
+    """Raises InputError if the tests would pass any answer, or none."""
     runner, packages = _runner_of(language.name), grader.packages_for(question, language.name)
 
     def run(code: str | None) -> TestResults:
         command = runner.command(code, tests, packages, grader.timeout or seconds)
         return run_tests(grader.sandbox, command, question.name)
 
-    def notice_a_stand_in() -> bool:
-        results = run(None)
-        return results.was_used or results.failure is not None
+    def stand_in() -> TestResults:
+        """What happens whatever the answer is, which is the suite's doing."""
+        return grader.once(question, language.name, lambda: run(None))
 
     results = run(code)
-    # An answer may be used without a call, as a table is. So only a stand-in can show that it is not.
-    if not (results.failure or results.was_used or grader.once(question, language.name, notice_a_stand_in)):
-        raise InputError(
-            f"The tests of {question.name} never use the answer, so any answer would pass. Correct the suite."
-        )
-    checks = [check_of_test(name, failure) for name, failure in results.tests]
-    if results.failure and all(check["status"] for check in checks):
-        checks.append(check_of_test("", results.failure))
+    if fault := _fault_of_the_suite(results, stand_in, tests):
+        raise InputError(f"The tests of {question.name} {fault}. Correct the suite.")
+    failure = CodeFailed("exception", results.obstacle) if results.obstacle else results.failure
+    checks = [check_of_test(name, own) for name, own in results.tests]
+    if failure and all(check["status"] for check in checks):
+        checks.append(check_of_test("", failure))
     checks += [check_of_test(name, _NOT_RUN) for name in results.unreached]
-    return Grade.of_tests(code, checks, results.failure.cause if results.failure else None)
+    checks += [check_of_test(name) | {"got": _SKIPPED} for name in results.skipped]
+    return Grade.of_tests(code, checks, failure.cause if failure else None)
+
+
+def _fault_of_the_suite(
+    results: TestResults, stand_in: Callable[[], TestResults], tests: TestCode
+) -> str | None:
+    def notice_the_stand_in() -> bool:
+        """An answer may be used without a call, as a table is. So only a stand-in can show that it is not."""
+        return stand_in().was_used or stand_in().failure is not None
+
+    if results.obstacle:
+        is_the_answers = notice_the_stand_in() and stand_in().obstacle != results.obstacle
+        return None if is_the_answers else f"cannot run ({results.obstacle})"
+    if results.failure is None:
+        is_used = results.was_used or notice_the_stand_in()
+        return None if is_used else "never use the answer, so any answer would pass"
+    message = str(results.failure)
+    # A task's tests share the answer's names, and may need one that the stand-in lacks too.
+    may_need_more = tests.use_the_file or (tests.entry_point and "is not defined" in message)
+    if (
+        results.was_used
+        or may_need_more
+        or results.failure.cause not in ("exception", "denied", "syntax_error")
+    ):
+        return None
+    is_the_same = not stand_in().was_used and str(stand_in().failure) == message
+    return f"fail whatever the answer is ({message})" if is_the_same else None
 
 
 def failed_tests(grade: Grade) -> Iterator[str]:
@@ -62,9 +88,13 @@ def packages_of(tests: TestCode, language: str) -> dict[str, bool]:
     """What the suite's own code imports needs no list."""
     own = {PurePosixPath(name).parts[0].partition(".")[0] for name in (*tests.tests, *tests.other_files)}
     own |= {"solution", *PurePosixPath(tests.solution_file).with_suffix("").parts}
-    imported: dict[str, bool] = {}
+    suffixes, packages = tuple(LANGUAGES[language].file_suffixes), LANGUAGES[language].packages
+    helpers = (
+        data.decode(errors="replace") for name, data in tests.other_files.items() if name.endswith(suffixes)
+    )
+    imported = {name: False for code in helpers for name in packages.imported_by(code)}
     for code in (tests.helpers, *tests.tests.values()):
-        for name, is_needed in LANGUAGES[language].packages.imported_by(code).items():
+        for name, is_needed in packages.imported_by(code).items():
             imported[name] = is_needed or imported.get(name, False)
     return {name: is_needed for name, is_needed in imported.items() if name not in own}
 
@@ -86,7 +116,7 @@ class _Entry(BaseModel):
     Tests: dict[str, str] = Field(min_length=1)
     Solution: dict[str, str] = {}
 
-    @field_validator("Tests", "Solution", "Starter", "Packages", mode="before")
+    @field_validator("Tests", "Solution", mode="before")
     @classmethod
     def _name_their_languages(cls, given: object) -> object:
         if isinstance(given, dict):
@@ -149,7 +179,13 @@ class TestedModule(WholeCodeQuestion):
     def find_code(self, text: str, language: Language, was_cut_off: bool) -> WholeCode | None:
         tests = "\n".join(self.tests[language.name].tests.values())
         own = set(_THE_TESTS_OWN.findall(tests)) - set(re.findall(r"\.([\w$]+)", tests))
-        return extract_module(text, language, set(re.findall(r"[\w$]+", tests)) - own, was_cut_off)
+        return extract_module(
+            text,
+            language,
+            set(re.findall(r"[\w$]+", tests)) - own,
+            was_cut_off,
+            self.tests[language.name].use_the_file,
+        )
 
     def run(self, code: str, language: Language, grader: Grader) -> Grade:
         return grade_by_tests(self, code, self.tests[language.name], language, self.usual_seconds, grader)

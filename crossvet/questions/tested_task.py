@@ -36,7 +36,8 @@ class TestedTask(Task):
         if self.asks_for_a_function or answer.answer_kind != "answer":
             return super()._solution(answer, language, stopcomment)
         text, name = without_reasoning(answer), self.signature.name
-        text = (self._prompt_it_continues(answer) or "") + text
+        is_a_body = text.lstrip("\n").startswith(("  ", "\t"))
+        text = (self._prompt_it_continues(answer) or self.prompt * is_a_body) + text
         found = extract_module(text, language, [name.partition("(")[0]], answer.was_cut_off)
         return Solution(found.code, self._asked_for, found.is_whole) if found else None
 

@@ -182,6 +182,7 @@ class Feedback(Record):
 
 class EarlierAttempt(Record):
     passed: int | FiniteFloat
+    total: int | FiniteFloat
     cause: str | None
     shown: str
     """What its `Feedback` showed."""

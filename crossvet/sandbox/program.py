@@ -18,7 +18,7 @@ PROCESSES = 32
 
 Tier = Literal["landlock", "bubblewrap", "seatbelt", "none"]
 
-_SYSTEM_FILES = ("/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null", "/dev/urandom")
+_SYSTEM_FILES = ("/etc/ld.so.cache", "/etc/mime.types", "/usr/share/zoneinfo", "/dev/null", "/dev/urandom")
 
 
 @dataclass(frozen=True)

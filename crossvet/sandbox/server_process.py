@@ -51,7 +51,7 @@ class ServerProcess:
                 start_new_session=True,  # no terminal, and Ctrl-C reaches the host alone
             )
         folder = str(scratch.folder) if scratch else None
-        homes = {"HOME": folder, "TMPDIR": folder} if folder else {}
+        homes = {"HOME": folder, "TMPDIR": folder, "USER": "sandbox"} if folder else {}
         environment = {**_ENVIRONMENT, **loader, **homes, **program.environment}
         setup = {**vars(program), "environment": environment, "tier": tier, "folder": folder}
         self._pid = self._process.pid

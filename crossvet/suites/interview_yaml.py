@@ -49,7 +49,7 @@ def _question(name: str, entry: object, place: str) -> Question:
             "Give it Signature, Input, Output and Checks, or Task and Tests, or start its name with a dot."
         )
         return refuse(name, InputError(f"{place}: this is not a question. {advice}"))
-    if isinstance(tests := entry.get("Tests"), dict) and "Checks" in entry and "python" in tests:
+    if isinstance(entry.get("Tests"), dict) and "Checks" in entry:
         log.warning("%s has both Checks and Tests, and only its Checks are run. Keep one of them.", place)
     if "Checks" not in entry and "Kind" not in entry and entry.keys() & {"Tests", "tests"}:
         return question_from(QUESTION_KINDS["test-code"], name, entry, place)

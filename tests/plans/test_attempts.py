@@ -14,6 +14,7 @@ from crossvet.errors import InputError
 from crossvet.plans.model_process import ModelProcess
 from fake_endpoint import chat, endpoint, flags_for
 from helpers import read, write
+from in_process import start_no_model_process
 from own_code import graded, problem, problem_file, suite_with_tests, task_file, yaml_suite
 
 RIGHT, WRONG = "def twice(n): return n * 2", "def twice(n): return n + 1"
@@ -79,7 +80,9 @@ def test_failed_answers_go_back_and_each_attempt_has_its_file(cli, suite, monkey
     assert (comparison.repeats, comparison.warnings) == ([], [])
 
 
-def test_each_sample_has_its_own_attempts_and_none_enters_pass_at_k(suite):
+def test_each_sample_has_its_own_attempts_and_none_enters_pass_at_k(suite, monkeypatch):
+    start_no_model_process(monkeypatch)
+
     def respond(request):
         seeds.append(request.body["seed"])
         return chat(RIGHT if len(seeds) == 1 or attempt_of(request) > 1 else WRONG)
@@ -103,7 +106,9 @@ def test_each_sample_has_its_own_attempts_and_none_enters_pass_at_k(suite):
     assert (len(cell.attempts), cell.evaluated.pass_at_k, len(set(seeds[3:]))) == (2, {}, 2)
 
 
-def test_a_servers_failure_is_in_no_score_and_costs_no_saved_answer(cli, suite):
+def test_a_servers_failure_is_in_no_score_and_costs_no_saved_answer(cli, suite, monkeypatch):
+    start_no_model_process(monkeypatch)
+
     def faulty(request):
         is_down = (question_of(request), attempt_of(request)) in down
         return (400, {"error": {"message": "too long for the context"}}) if is_down else improving(request)
@@ -113,7 +118,7 @@ def test_a_servers_failure_is_in_no_score_and_costs_no_saved_answer(cli, suite):
         [run] = json.loads(cli(*flags(url, suite, 2), "--format", "json", status=1).stdout)["runs"]
         assert (run["errors"], [(each["passed"], each["total"]) for each in run["by_attempt"]]) == (
             2,
-            [(3, 4), (4, 4)],
+            [(4, 6), (4, 4)],
         )
         down, requests[:] = (), []
         [run] = json.loads(cli(*flags(url, suite, 2), "--format", "json").stdout)["runs"]
@@ -143,6 +148,14 @@ def test_a_kill_in_the_second_attempt_loses_nothing(cli, suite):
     assert [(question_of(each), attempt_of(each)) for each in requests] == [(9, 2)]
 
 
+def test_other_feedback_means_new_attempts(cli, suite, monkeypatch):
+    start_no_model_process(monkeypatch)
+    with endpoint(improving) as (url, requests):
+        cli(*flags(url, suite, 2))
+        cli(*flags(url, suite, 2), "--timeout", 1)
+    assert sorted(map(attempt_of, requests)) == [1] * 4 + [2] * 6
+
+
 def feedback(suite, *answers, **flags):
     return [row["grading"]["feedback"] for row in graded(suite, answers, with_feedback=True, **flags)]
 
@@ -151,6 +164,8 @@ def feedback(suite, *answers, **flags):
 def test_no_hidden_contest_test_reaches_the_model(method):
     suite = problem_file(problem([("2", "4")], [("777", "1554")], method))
     bodies = ["return 5", "return 4", "return 4 if n == 2 else {}[n]", "return 4 if n == 2 else exit(str(n))"]
+    forged = """b'{"cause": "syntax_error", "detail": "%d"}\\n' % n"""
+    bodies.append(f"import os; return 4 if n == 2 else os.write(3, {forged}) / 0")
     start = "" if method else "\nprint(twice(int(input())))"
     public, *hidden = feedback(suite, *(f"def twice(n): {body}{start}" for body in bodies))
     assert 'with the input "2", expected "4" and got "5' in public["text"]
@@ -217,8 +232,8 @@ def test_a_users_own_attempt_field_is_left_alone():
     assert crossvet.compare(file).runs[0].by_attempt == []
 
 
-@pytest.mark.slow
-def test_a_real_engine_is_given_the_whole_chat(llama):
+def test_a_real_engine_is_given_the_whole_chat(llama, monkeypatch):
+    start_no_model_process(monkeypatch)
     plan = {
         "model": str(llama),
         "limit": 1,

@@ -79,6 +79,7 @@ def test_the_row_lists_each_test_with_its_message():
             "assert till.total() == sum(prices): the two sides were 7 and 12, with prices=[5, 7]",
         ),
         ("test_refund", 1, True),
+        ("test_later", 1, "it was skipped"),
     ]
 
 
@@ -150,6 +151,9 @@ def test_an_answer_may_be_used_without_a_call():
         ("python", "import solution\nasync def test(): solution.Till()", "async test"),
         ("python", "1 / 0\nimport solution\ndef test(): pass", "ZeroDivisionError"),
         ("python", "import no_such_package, solution", "pip install no_such_package"),
+        ("python", "import solution\ndef test(): pytest.raises(ValueError)", "'pytest' is not defined"),
+        ("python", "import solution\ndef test(): open('absent.csv')", "whatever the answer is"),
+        ("javascript", "require('./solution'); describe('Till', () => {})", "whatever the answer is"),
         ("javascript", "require('node:test')('t', () => {})", "never use the answer"),
         ("javascript", "const { Till } = require('./solution'); require('node:test')", "no test that runs"),
         ("javascript", "require('node:test')('t', () => {", "SyntaxError"),
@@ -160,6 +164,60 @@ def test_tests_that_cannot_judge_are_the_suites_fault(language, tests, words):
     [row] = graded(suite_with_tests(tests, language), [TILL if language == "python" else JS_TILL], language)
     assert (row["status"], row["total"]) == ("ERROR", 0)
     assert words in row["grading"]["error"]
+
+
+@pytest.mark.parametrize(
+    ("language", "tests", "right", "wrong"),
+    [
+        (
+            "python",
+            "import subprocess, sys\n"
+            "def test(): assert subprocess.check_output([sys.executable, 'solution.py']).strip() == b'4'",
+            "def four(): return 4\nprint(four())",
+            "print(5)",
+        ),
+        (
+            "python",
+            "import pytest, solution\n@pytest.mark.parametrize('n', solution.evens())\ndef test(n): assert n == 2",
+            "def evens(): return [2]",
+            "def evens(): return 2",
+        ),
+        (
+            "python",
+            "import pytest, solution\n@pytest.mark.parametrize('n', solution.EVENS)\ndef test(n): assert n == 2",
+            "EVENS = [2]",
+            "EVENS = []",
+        ),
+        (
+            "python",
+            "import pytest, solution\ndef test_one(): solution.one()\n"
+            "def test(): assert solution.one() == pytest.importorskip('yaml').safe_load('1')",
+            "def one(): return 1",
+            "def one(): return 2",
+        ),
+        (
+            "python",
+            "from solution import Column\ndef test(): assert (Column() == 1).sql == '= 1'",
+            "class Column:\n    def __eq__(self, n):\n        self.sql = f'= {n}'\n        return self",
+            "class Column: pass",
+        ),
+        (
+            "javascript",
+            "require('assert').deepEqual(JSON.parse(require('./solution').dump([1, 2])), [1, 2])",
+            "const dump = (x) => JSON.stringify(x)",
+            "const dump = (x) => String(x)",
+        ),
+        (
+            "javascript",
+            "import Bag, { empty } from './solution.js';\nimport assert from 'assert';\nassert.equal(new Bag().n, empty);",
+            "export default class Bag { n = 0 }\nconst zero = 0;\nexport { zero as empty };",
+            "export default class Bag { n = 1 }\nexport const empty = 0;",
+        ),
+    ],
+)
+def test_what_depends_on_the_answer_is_never_the_suites_fault(language, tests, right, wrong):
+    rows = graded(suite_with_tests(tests, language), [right, wrong], language)
+    assert [row["status"] for row in rows] == ["PASS", "FAIL"]
 
 
 JS_TILL = """class Till {
@@ -205,6 +263,7 @@ def test_node_test_runs_an_answer_however_it_exports(imports):
     assert [(check["assert"], check["status"]) for check in rows[3]["checks"]] == [
         ("Till > starts empty", 1),
         ("Till > adds up", 0),
+        ("Till > later", 1),
     ]
     assert "7 !== 12" in rows[3]["checks"][1]["got"]
 
@@ -339,6 +398,8 @@ CHECKS = {"c": {"assert": "f.call(1)", "eq": 1}}
         ({"Task": "t", "Tests": {"python": "x"}, "Packages": ["pandas"]}, "under the name of its language"),
         ({"Task": "t", "Tests": {"python": "x"}, "starter": {"python": "y"}}, "Did you mean 'Starter'"),
         ({"Task": "t", "Tests": {"python": "x"}, "Starter": {"js": "y"}}, "no 'Tests' in it"),
+        ({"Task": "t", "Tests": {"python": "x"}, "Pakages": {"python": []}}, "Did you mean 'Packages'"),
+        ({"Task": "t", "Signature": "f(n)", "Checks": CHECKS, "Starter": "x"}, "under the name of its"),
         ({"Task": "t", "Checks": CHECKS}, "'Signature' is missing"),
         ({"Signature": "f(n)", "Input": "i", "Checks": CHECKS}, "'Output' is missing"),
         (

@@ -54,6 +54,12 @@ RIGHT, WRONG = "def twice(n): return n * 2", "def twice(n): return n + 1"
         "def check(got, wanted):\n    assert got == wanted\ndef test_twice():\n    check(twice(2), 4)",
         "def test_one(f, n):\n    assert f(n) == 2 * n\ndef check(f):\n    test_one(f, 2)",
         "def run():\n    assert twice(2) == 4\nif __name__ == '__main__':\n    run()",
+        "def check(f):\n    for check in [2]: assert f(check) == 4",
+        "def test_one(): assert twice(1) == 2\ndef check(f):\n    test_one()\n    assert f(2) == 4\nif __name__ == '__main__': check(twice)",
+        "runs = []\ndef test_once():\n    runs.append(twice(2))\n    assert runs == [4]\ntest_once()",
+        "def test_cases(): yield 2\nassert all(twice(n) == 4 for n in test_cases())",
+        "import pytest\n@pytest.mark.parametrize('n', [2])\ndef test_it(n): assert twice(n) == 2 * n\nif __name__ == '__main__': test_it(1)",
+        "import unittest\nclass C(unittest.TestCase):\n    def runTest(self): self.assertEqual(twice(2), 4)\nif __name__ == '__main__': unittest.main(exit=False)",
         "import sys\nsys.exit(twice(2) != 4)",
         "import unittest\nclass Cases(unittest.TestCase):\n    def test(self): self.assertEqual(twice(2), 4)",
     ],
@@ -114,6 +120,22 @@ def test_javascript_gets_objects_callbacks_and_promises():
     suite = task_file(test, "async function apply(xs, g) {\n", "apply", language="js")
     answers = [{"task_id": "Q", "completion": body} for body in ("xs[0] = g(xs[0]) }", "return xs.map(g) }")]
     assert outcomes(graded(suite, answers, "javascript")) == ["PASS", "wrong_result"]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "function check(f) { assert.equal(f(2), 4) }",
+        "assert.equal(twice(1), 2);\nif (require.main === module) assert.equal(twice(2), 4);",
+        "process.exit(twice(2) === 4 ? 0 : 1);",
+        "(async () => { await new Promise((done) => twice(2) === 4 && done()) })();",
+        "Promise.race([new Promise(() => {}), twice(2)]).then((n) => assert.equal(n, 4));",
+    ],
+)
+def test_javascript_tests_in_any_style_are_run(test):
+    suite = task_file(f"const assert = require('assert');\n{test}", "const twice = (n) => {\n", language="js")
+    answers = [f"const twice = (n) => {body}" for body in ("n * 2", "n + 1", "process.exit(0)")]
+    assert [row["status"] for row in graded(suite, answers, "javascript")] == ["PASS", "FAIL", "FAIL"]
 
 
 def test_a_published_set_stays_apart_by_path_and_apart_keeps_the_digest(data):

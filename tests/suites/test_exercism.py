@@ -62,6 +62,12 @@ def test_an_exercise_is_asked_graded_and_checked():
     assert (report.solutions, report.problems) == (1, [])
 
 
+def test_a_conftest_may_import_the_answer_and_a_package():
+    (exercise("egg-crates") / "conftest.py").write_text("import yaml\nfrom egg_crates import crates\n")
+    rows = graded("egg-crates", [RIGHT, RIGHT.replace("crates", "boxes")], name="egg-crates")
+    assert [row["status"] for row in rows] == ["PASS", "FAIL"]
+
+
 def test_any_level_of_a_collection_is_a_suite_and_other_languages_are_left_out(caplog):
     folder = exercise("all/python/exercises/practice/egg-crates")
     exercise("all/cobol/exercises/practice/egg-crates", solution=["crates.cob"])

@@ -16,5 +16,5 @@ function causeOf(error) {
   return ["EACCES", "EPERM", "EROFS"].includes(error?.code) ? "denied" : "exception";
 }
 
-// One that the answer's own running code raised, as JSON.parse does, is no fault of its syntax.
-const doesNotParse = (error) => error instanceof SyntaxError && !/\n +at .*solution\.js/.test(error.stack);
+// Running code can raise such an error too, as JSON.parse does. This one comes from Node's own loader.
+const doesNotParse = (error) => error instanceof SyntaxError && /node:/.test(/\n +at .*/.exec(error.stack));

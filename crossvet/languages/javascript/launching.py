@@ -21,7 +21,10 @@ _IMPORT = re.compile(
 )
 _NOT_FOUND = re.compile(rf"Cannot find (?:module|package) '({_NAME})[/']")
 _IS_A_MODULE = re.compile(r"""^[ ]?(?:import[ ]*[\s{*'"]|export[\s{])""", re.MULTILINE)
-_EXPORT = 'try {{ if (!Object.hasOwn(module.exports, "{0}")) module.exports.{0} = {0} }} catch {{}}'
+_EXPORT = 'try {{ if (!Object.hasOwn(module.exports, "{1}")) module.exports.{1} = {0} }} catch {{}}'
+_DECLARED = r"(?:async )?(?:class|function\*?) (?!extends\b)"
+_NAMED_DEFAULT = re.compile(rf"^export default {_DECLARED}([\w$]+)", re.MULTILINE)
+_OTHER_DEFAULT = re.compile(rf"^export default (?!{_DECLARED}[\w$])", re.MULTILINE)
 _RUNNER = ".runner.cjs"
 
 
@@ -76,15 +79,19 @@ class NodeTests:
         if tests.entry_point:
             given = f"const {tests.entry_point} = globalThis.standIn;" if code is None else _as_commonjs(code)
             own = _as_commonjs("\n".join(tests.tests.values()))
+            if re.findall(r"\w*\s*\bcheck\(", own) == ["function check("]:  # which nothing calls
+                own += f"\n;check({tests.entry_point});"
             texts = {tests.solution_file: _in_one_file(tests.helpers, given, own)}
+            first_line = texts[tests.solution_file].count("\n") - own.count("\n") - 1
         else:
             module = "module.exports = globalThis.standInModule;" if code is None else _exporting(code)
-            texts = {**tests.tests, tests.solution_file: module}
+            texts, first_line = {**tests.tests, tests.solution_file: module}, 1
         files = [tests.solution_file] if tests.entry_point else list(tests.tests)
         texts[_RUNNER] = _script("command.js", "test_runner.js")
         has_named_tests = any("node:test" in text for text in tests.tests.values())
         job = {"solution": tests.solution_file, "tests": files, "hasNamedTests": has_named_tests}
-        arguments = (f"--test-reporter=./{_RUNNER}", _RUNNER, json.dumps({**job, "isStandIn": code is None}))
+        facts = {"isStandIn": code is None, "firstLine": first_line}
+        arguments = (f"--test-reporter=./{_RUNNER}", _RUNNER, json.dumps(job | facts))
         node = replace(NodePackages().allowing(find_node().program, packages), processes=PROCESSES)
         written = {name: text.encode(errors="replace") for name, text in texts.items()}
         # Node looks for this in every folder above, and would take a user's own for the answer's.
@@ -95,14 +102,11 @@ class NodePrograms:
     calls_methods = False
 
     def command(self, code: str, method: str | None, packages: Sequence[str], seconds: float) -> Command:
-        files = {
-            "solution.js": _as_commonjs(code),
-            _RUNNER: _script("command.js", "contest_runner.js"),
-            "package.json": "{}",
-        }
+        name = "solution.mjs" if _IS_A_MODULE.search(code) else "solution.js"
+        files = {name: code, _RUNNER: _script("command.js", "contest_runner.js"), "package.json": "{}"}
         written = {name: text.encode(errors="replace") for name, text in files.items()}
         node = NodePackages().allowing(find_node().program, packages)
-        return Command(node, seconds, (f"--require=./{_RUNNER}", "solution.js"), written)
+        return Command(node, seconds, (f"--require=./{_RUNNER}", name), written)
 
 
 def _in_one_file(helpers: str, code: str, tests: str) -> str:
@@ -122,5 +126,13 @@ def _as_commonjs(code: str) -> str:
 
 def _exporting(code: str) -> str:
     """Every name at the top level is exported, as it is in Python."""
-    names = {name for part in read_javascript(code) if isinstance(part, Statement) for name in part.binds}
-    return "\n;".join([_as_commonjs(code), *(_EXPORT.format(name) for name in sorted(names))])
+    defaults = [f"module.exports = {name}" for name in _NAMED_DEFAULT.findall(code)]
+    renamed = re.findall(
+        r"([\w$]+)\s+as\s+([\w$]+)", " ".join(re.findall(r"(?m)^export\s*\{([^}]*)\}", code))
+    )
+    code = _as_commonjs(_OTHER_DEFAULT.sub("module.exports = ", code))
+    bound = {name for part in read_javascript(code) if isinstance(part, Statement) for name in part.binds}
+    exports = (
+        _EXPORT.format(own, name) for own, name in (*renamed, *((name, name) for name in sorted(bound)))
+    )
+    return "\n;".join([code, *defaults, *exports])

@@ -3,6 +3,8 @@
 const { resolve, delimiter } = require("path");
 const { pathToFileURL } = require("url");
 const { compileFunction } = require("vm");
+const { promiseHooks } = require("v8");
+const Module = require("module");
 const { AssertionError } = require("assert");
 
 const job = JSON.parse(process.argv.pop());
@@ -82,13 +84,35 @@ try {
   end({ cause: "syntax_error", detail: String(error) });
 }
 
-async function run() {
-  for (const file of job.tests) await (file.endsWith(".mjs") ? import(pathToFileURL(resolve(file))) : require(resolve(file)));
-  if (job.hasNamedTests) return process.once("beforeExit", () => setTimeout(end, 1000));
-  process.once("beforeExit", () => end({ test: "", ...(process.exitCode && failure(`the exit code was ${process.exitCode}`)) }));
+// Whether the nearest caller outside Node and this file is a line of the tests.
+function isCalledByTheTests() {
+  const { stack } = new Error();
+  const [, file, line] = [...stack.matchAll(/^ +at (?!.*(?:node:|\.runner\.cjs)).*\/([^/]+):(\d+):\d+\)?$/gm)][0] ?? [];
+  return file in sources && line >= job.firstLine && !/\.(?:race|any) /.test(stack);
 }
 
-if (!job.hasNamedTests) process.on("uncaughtException", (error) => end({ test: "", ...failure(error) }));
+// Without node:test, the tests are over when Node has nothing left to do. That is also so if they wait for ever.
+function watchTheScript() {
+  const awaited = new Set();
+  let looks = 2000;
+  promiseHooks.onInit((promise, parent) => parent && looks-- > 0 && isCalledByTheTests() && awaited.add(promise));
+  promiseHooks.onSettled((promise) => awaited.delete(promise));
+  const endWith = (code) => end({ test: "", ...(code && { cause: "wrong_result", detail: `the tests exited with ${code}` }) });
+  const { exit } = process;
+  process.exit = (code) => (isCalledByTheTests() ? endWith(code ?? process.exitCode) : exit(code));
+  process.on("uncaughtException", (error) => end({ test: "", ...failure(error) }));
+  return () => (awaited.size ? end({ test: "", cause: "wrong_result", detail: "a promise never settled" }) : endWith(process.exitCode));
+}
+
+async function run() {
+  const finish = job.hasNamedTests ? () => setTimeout(end, 1000) : watchTheScript();
+  for (const file of job.tests) {
+    // As the main module, so that a main block in the tests runs.
+    await (file.endsWith(".mjs") ? import(pathToFileURL(resolve(file))) : Module._load(resolve(file), null, true));
+  }
+  process.once("beforeExit", finish);
+}
+
 run().catch((error) => {
   const report = failure(error);
   // The answer is known to parse, so an error of syntax in loading is the tests' own.

@@ -20,7 +20,7 @@ from crossvet.sandbox.program import PROCESSES, Program, python_files
 
 _ALWAYS_ALLOWED = ("numpy",)
 _IMPORT = re.compile(r"^[ \t]*(?:from[ ]+(\w+)[\w.]*[ ]+import\b|import[ ]+([\w., ]+))", re.MULTILINE)
-_NAMED_TEST = re.compile(r"\b(?:def|class)\s+test")
+_NAMED_TEST = re.compile(r"\b(?:def|class)\s+(?:test|runTest)")
 _NOT_FOUND = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 
 
@@ -44,6 +44,7 @@ class PythonPackages(Packages):
             for source, listed in _IMPORT.findall(part.text):
                 for name in re.findall(r"(?:^|,) *(\w+)", source or listed):
                     found[name] = found.get(name, False) or (isinstance(part, Statement) and part.is_import)
+        found = dict.fromkeys(re.findall(r"importorskip\(.(\w+)", code), False) | found
         return {name: found[name] for name in sorted(found.keys() - sys.stdlib_module_names)}
 
     def missing_in(self, error: str) -> str | None:
@@ -84,7 +85,9 @@ class PythonTests:
         texts = {tests.solution_file: code or "", **tests.tests}
         texts |= {".helpers.py": tests.helpers} if tests.entry_point else {}
         job = {"solution": tests.solution_file, "tests": list(tests.tests), "entry_point": tests.entry_point}
-        arguments = (json.dumps({**job, "is_stand_in": code is None}),)
+        arguments = (
+            json.dumps({**job, "is_stand_in": code is None, "tests_use_the_file": tests.use_the_file}),
+        )
         files = {name: text.encode(errors="replace") for name, text in texts.items()}
         return Command(with_children, seconds, arguments, {**tests.other_files, **files})
 

@@ -22,15 +22,18 @@ def preload(*package_paths: str) -> None:
 
 def main(job_text: str) -> int:
     job = json.loads(job_text)
-    trial = Trial(os.read(3, 100).decode().strip(), job["solution"], job["entry_point"], job["is_stand_in"])
-    as_a_script.begin(job["tests"][0])
-    if trial.compile(job["tests"]):
+    as_a_script.begin((tests := job.pop("tests"))[0])
+    trial = Trial(os.read(3, 100).decode().strip(), **job)
+    if trial.compile(tests):
+        sys.modules.pop(Path(trial.solution).stem, None)  # it may have the name of a standard module
         sys.path.insert(0, str(Path(trial.solution).parent))
         sys.meta_path.insert(0, trial)
-        if any(file.has_named_tests for file in trial.tests.values()):
-            import_module(_WITH_PYTEST).run(trial)
-        else:
+        if not any(file.has_named_tests for file in trial.tests.values()):
             _run_as_scripts(trial)
+        elif job["entry_point"] and (failure := _run_as_a_script(trial, *trial.tests)):
+            trial.tell(**failure)
+        else:
+            import_module(_WITH_PYTEST).run(trial)
         if trial.watcher.cheat:
             trial.tell(cause="wrong_result", detail=str(trial.watcher.cheat))
     trial.tell(is_done=True, was_used=trial.was_used)
@@ -40,15 +43,21 @@ def main(job_text: str) -> int:
 def _run_as_scripts(trial: Trial) -> None:
     names = {path: Path(path).name if len(trial.tests) > 1 else "" for path in trial.tests}
     trial.tell(tests=list(names.values()))
-    for path, file in trial.tests.items():
-        module = ModuleType(Path(path).stem)
-        module.__file__, outcome = path, {}
-        sys.modules[module.__name__] = sys.modules["__main__"] = module
-        try:
-            with trial.noting_use():
-                trial.exec_module(module, as_main=True)
-        except BaseException as error:
-            is_clean_exit = isinstance(error, SystemExit) and not error.code
-            is_theirs = re.search(r"exit\(|SystemExit", file.source) and not trial.came_from_the_answer(error)
-            outcome = {} if is_clean_exit and is_theirs else trial.failure(error)
-        trial.tell(test=names[path], **outcome)
+    for path, name in names.items():
+        trial.tell(test=name, **_run_as_a_script(trial, path))
+
+
+def _run_as_a_script(trial: Trial, path: str) -> dict[str, str]:
+    """Its failure, if any."""
+    module = ModuleType(Path(path).stem)
+    module.__file__ = path
+    sys.modules[module.__name__] = sys.modules["__main__"] = module
+    try:
+        with trial.noting_use():
+            trial.exec_module(module, as_main=True)
+    except BaseException as error:
+        is_clean_exit = isinstance(error, SystemExit) and not error.code
+        may_exit = re.search(r"exit\(|SystemExit", trial.tests[path].source)
+        if not (is_clean_exit and may_exit and not trial.came_from_the_answer(error)):
+            return trial.failure(error)
+    return {}

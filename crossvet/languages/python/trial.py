@@ -3,6 +3,7 @@
 import json
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,17 +25,16 @@ _dumps, _write, _getpid = json.dumps, os.write, os.getpid
 class Trial:
     """It is also the finder and the loader of the answer's module and the tests'."""
 
-    def __init__(self, token: str, solution: str, entry_point: str | None, is_stand_in: bool) -> None:
+    def __init__(
+        self, token: str, solution: str, entry_point: str | None, is_stand_in: bool, tests_use_the_file: bool
+    ) -> None:
         self._token, self._pid = token, _getpid()
-        self.solution, self._entry_point, self._is_stand_in = (
-            str(Path(solution).absolute()),
-            entry_point,
-            is_stand_in,
-        )
+        self.solution = str(Path(solution).absolute())
+        self._entry_point, self._is_stand_in = entry_point, is_stand_in
         self.tests: dict[str, TestFile] = {}
         self.watcher = Watcher(self.tests, self._is_the_answers)
         self.answers_names: dict[str, Any] = {}
-        self.was_used = self._was_loaded = False
+        self.was_used, self._was_loaded = False, tests_use_the_file
         self._code: CodeType
 
     def tell(self, **report: object) -> None:
@@ -65,6 +65,10 @@ class Trial:
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
+
+    def get_code(self, name: str) -> CodeType:
+        """For `runpy`."""
+        return self._code
 
     def exec_module(self, module: ModuleType, as_main: bool = False) -> None:
         names = vars(module)
@@ -133,6 +137,13 @@ class Trial:
     def came_from_the_answer(self, error: BaseException) -> bool:
         return any(frame.f_code.co_filename == self.solution for frame, _ in walk_tb(error.__traceback__))
 
+    def _is_a_forgotten_name(self, error: BaseException) -> bool:
+        """Unless the tests take all the answer's names, no answer could have given it."""
+        takes_all = self._entry_point or any(
+            re.search(r"import \*|exec\(", each.source) for each in self.tests.values()
+        )
+        return type(error) is NameError and not takes_all
+
     def failure(self, error: BaseException) -> dict[str, str]:
         """A `cause` and a `detail`, or `broken` if no answer could have avoided it."""
         places = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
@@ -145,7 +156,7 @@ class Trial:
         if own:
             line = linecache.getline(self.solution, own[-1]).strip()[:200]
             return {"cause": cause_of(error), "detail": f"{describe(error)}, from `{line}`{at}"}
-        if isinstance(error, ModuleNotFoundError) or not self._was_loaded:
+        if isinstance(error, ModuleNotFoundError) or self._is_a_forgotten_name(error) or not self._was_loaded:
             return {"broken": describe(error) + at}
         if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
             found = f"the two sides were {sides[0]} and {sides[1]}" if sides else ""

@@ -6,6 +6,7 @@ That catches a result which equals everything, and lets a failed `assert` say wh
 import ast
 import operator
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -27,7 +28,9 @@ _OPERATORS: Mapping[str, Callable[[Any, Any], Any]] = {
     "NotIn": lambda item, items: item not in items,
 }
 _PLAIN = frozenset({bool, bytes, complex, float, int, str, type(None)})
-_LOOKED_AT = 200  # items of a value, so that a test which compares large ones in a loop stays quick
+# So that a test which compares large values in a long loop costs the answer little of its time.
+_LOOKS, _LOOKED_AT = 5000, 200
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _STARTS_A_RUNNER = re.compile(r"(?:(?:sys\.)?exit\()?(?:unittest|pytest)\.main\(")
 
 
@@ -39,22 +42,27 @@ class TestFile:
     def __init__(self, path: str, source: str, entry_point: str | None) -> None:
         """Raises SyntaxError. With an entry point, a `check` that nothing calls is called with it."""
         self.source, tree = source, ast.parse(source, path)
-        mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        functions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
-        self.helpers = {each.name for each in functions if each.name in mentioned and each.args.args}
-        """Those that the tests call themselves, with arguments. Their names do not make them tests."""
+        mentioned = {name for node in tree.body for name in _names_in(node)} if entry_point else set()
+        functions = {each.name: each for each in tree.body if isinstance(each, _FUNCTIONS)}
+        self.called_by_the_script = {
+            name for name in mentioned & functions.keys() if not functions[name].decorator_list
+        }
+        """A task's tests are a script first. pytest then runs only those that the script leaves out."""
         self.has_named_tests = any(map(self._is_a_test, tree.body))
-        if entry_point and "check" in {each.name for each in functions} - mentioned:
+        if entry_point and "check" in functions.keys() - mentioned:
             tree.body += ast.parse("\n" * source.count("\n") + f"\ncheck({entry_point})").body
-        if self.has_named_tests:
-            tree.body = [node for node in tree.body if not _starts_a_runner(node)]
-        self.code = compile(_Watching().visit(tree), path, "exec", dont_inherit=True)
+        watching = _Watching(tree, leaves_runners_out=self.has_named_tests)
+        self.code = compile(watching.visit(tree), path, "exec", dont_inherit=True)
 
     def _is_a_test(self, node: ast.stmt) -> bool:
         if isinstance(node, ast.ClassDef):
-            return any(getattr(member, "name", "").startswith("test") for member in node.body)
-        name = getattr(node, "name", "")
-        return name.startswith("test") and name not in self.helpers
+            has_tests = any(getattr(each, "name", "").startswith(("test", "runTest")) for each in node.body)
+            return has_tests and (node.name.startswith("Test") or bool(node.bases))
+        return (
+            isinstance(node, _FUNCTIONS)
+            and node.name.startswith("test")
+            and node.name not in self.called_by_the_script
+        )
 
     def statement_at(self, line: int) -> str:
         around = [
@@ -67,11 +75,27 @@ class TestFile:
         )
 
 
-def _starts_a_runner(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and bool(_STARTS_A_RUNNER.match(ast.unparse(node)))
+def _names_in(statement: ast.stmt) -> set[str]:
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - {
+        getattr(statement, "name", "")
+    }
 
 
 class _Watching(ast.NodeTransformer):
+    def __init__(self, tree: ast.AST, leaves_runners_out: bool) -> None:
+        self._leaves_runners_out = leaves_runners_out
+        # As in `(column == 1).sql`, where the answer's `==` builds an object and nothing asks if it is true.
+        builders = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.BinOp))
+        self._operands = {child for node in builders for child in ast.iter_child_nodes(node)}
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        is_a_runner = (
+            self._leaves_runners_out
+            and isinstance(node.value, ast.Call)
+            and _STARTS_A_RUNNER.match(ast.unparse(node))
+        )
+        return ast.copy_location(ast.Pass(), node) if is_a_runner else self.generic_visit(node)
+
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         match node.test:
             case ast.Compare(left, [sign], [right]):
@@ -82,7 +106,8 @@ class _Watching(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
-        node.left, node.comparators = _seen(node.left), list(map(_seen, node.comparators))
+        if node not in self._operands:
+            node.left, node.comparators = _seen(node.left), list(map(_seen, node.comparators))
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -111,6 +136,7 @@ class Watcher:
         """Of the last `assert`, if it failed."""
         self.cheat: EqualsEverything | None = None
         """Kept, since a test may catch anything."""
+        self._looks_left = _LOOKS
 
     def _holds(self, left: object, sign: str, right: object) -> bool:
         holds = bool(_OPERATORS[sign](self._seen(left), self._seen(right)))
@@ -118,7 +144,9 @@ class Watcher:
         return holds
 
     def _seen(self, value: object) -> object:
-        waiting, room = [value], _LOOKED_AT
+        if type(value) in _PLAIN or not self._looks_left:
+            return value
+        waiting, room, self._looks_left = [value], _LOOKED_AT, self._looks_left - 1
         while waiting:
             if type(item := waiting.pop()) in _PLAIN:
                 continue
@@ -147,7 +175,7 @@ def _equals_everything(value: object) -> bool:
 def _inside(value: Any) -> Iterable[object]:
     if isinstance(value, dict):
         return dict.values(value)
-    for kind in (list, tuple, set, frozenset):
+    for kind in (list, tuple, set, frozenset, deque):
         if isinstance(value, kind):
             return kind.__iter__(value)  # type: ignore[arg-type]
     return getattr(value, "__dict__", {}).values() if hasattr(type(value), "__dataclass_fields__") else ()

@@ -62,7 +62,9 @@ class _Plugin:
     def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str, obj: object) -> Any:
         """An answer's own tests are not the suite's."""
         file = self._trial.tests.get(str(collector.path))
-        is_left_out = self._trial.answers_names.get(name, self) is obj or (file and name in file.helpers)
+        is_left_out = self._trial.answers_names.get(name, self) is obj or (
+            file and name in file.called_by_the_script
+        )
         return [] if is_left_out and isinstance(collector, pytest.Module) else None
 
     @pytest.hookimpl(tryfirst=True)
@@ -81,7 +83,7 @@ class _Plugin:
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo:
-            self._trial.tell(broken=call.excinfo.exconly()[:300])
+            self._trial.tell(uncollected=call.excinfo.exconly()[:300])
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._trial.tell(tests=[self._name(item) for item in session.items])

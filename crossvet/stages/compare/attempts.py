@@ -22,28 +22,30 @@ class AttemptScore:
 
 class AttemptTally:
     def __init__(self) -> None:
-        self._points: defaultdict[QuestionKey, list[tuple[list[float], float]]] = defaultdict(list)
+        self._samples: defaultdict[QuestionKey, list[list[Score | None]]] = defaultdict(list)
+        """Each sample's score at each of its attempts. An error has none."""
         self._shown: defaultdict[int, set[str]] = defaultdict(set)
         self.last = 0
         """0 for a run without --attempts."""
 
     def add(self, row: GradedRow) -> None:
-        """An error is in no attempt's score, so that all of them are of the same answers."""
-        self.last = max(self.last, row.attempt_number or 0)
-        if row.attempt_number and row.status != "ERROR":
-            points = [*(each.passed for each in row.earlier_attempts), row.passed]
-            self._points[row.question].append((points, row.total))
+        if row.attempt_number:
+            self.last = max(self.last, row.attempt_number)
+            own = None if row.status == "ERROR" else Score(row.passed, row.total)
+            self._samples[row.question].append(
+                [*(Score(each.passed, each.total) for each in row.earlier_attempts), own]
+            )
             for number, earlier in enumerate(row.earlier_attempts, start=2):
                 self._shown[number].add(earlier.shown)
 
     @property
     def scores(self) -> list[AttemptScore]:
-        numbers = range(1, self.last + 1) if self._points else ()
+        numbers = range(1, self.last + 1)
         return [AttemptScore(number, self._after(number), sorted(self._shown[number])) for number in numbers]
 
     def _after(self, number: int) -> Estimate:
-        marks = {
-            question: sum((Marks(Score(points[:number][-1], total), 1) for points, total in samples), Marks())
-            for question, samples in self._points.items()
-        }
+        marks: defaultdict[QuestionKey, Marks] = defaultdict(Marks)
+        for question, samples in self._samples.items():
+            for score in filter(None, (scores[:number][-1] for scores in samples)):
+                marks[question] += Marks(score, 1)
         return estimate(marks)

@@ -52,7 +52,7 @@ def settings_of(row: AnswerRow, path: Path) -> dict[str, Setting]:
     grading = row.grading if isinstance(row, GradedRow) else None
     suite = grading.suite if grading else row.suite
     templateout = row.templateout or named.get("templateout")
-    facts = {
+    facts: dict[str, Any] = {
         "model": row.model,
         "runtime": row.runtime,
         "template": row.template or named.get("template"),

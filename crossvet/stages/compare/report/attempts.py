@@ -30,5 +30,7 @@ def table(runs: Sequence[RunSummary], name: Callable[[RunSummary], str]) -> Sect
         f"After a failure the model was shown {shown}. That makes later attempts easier than the first. "
         "The other tables are for each run's last attempt."
     )
+    if any(len({each.score.total for each in run.by_attempt}) > 1 for run in runs):
+        note += " Some later attempts were errors and are left out, which flatters those attempts' scores."
     headings = ["Run", *(f"Attempt {number}" for number in range(1, most + 1))]
     return Section("Score after each attempt", headings, range(1, len(headings)), rows, note)
