@@ -118,7 +118,7 @@ class _FollowUps(Prompts):
     def _continued(self, row: GradedRow) -> PromptRow:
         self._samples.append(row.sample)
         self._rules.add(
-            repr(row.grading and (row.grading.timeout, row.grading.suite))
+            digest(row.grading and [row.grading.timeout, row.grading.suite.to_json()])
         )  # which shape the feedback
         asked, feedback = PromptRow.model_validate(question_fields(row)), _feedback(row)
         assert feedback is not None

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from crossvet.errors import CrossvetError, first_line
-from crossvet.files import cache_folder, plain_name, write_lines
+from crossvet.files import cache_folder, plain_name, read_text, write_lines
 
 
 @dataclass(frozen=True)
@@ -123,11 +123,20 @@ def obtain(publication: Publication) -> Path:
 
 @cache
 def _from_the_hub(dataset: str, folder: str) -> Path:
-    from huggingface_hub import snapshot_download
+    """File by file, since some mirrors cannot list a tree. Without the Hub, the last download will do."""
+    from huggingface_hub import dataset_info, hf_hub_download
 
+    finished = cache_folder() / "suites" / f"{folder}.txt"  # so that a part is never taken for the whole
     try:
-        return Path(snapshot_download(dataset, repo_type="dataset", allow_patterns="*.jsonl"))
+        names = [each.rfilename for each in dataset_info(dataset).siblings or ()]
+        files = [
+            hf_hub_download(dataset, name, repo_type="dataset") for name in names if name.endswith(".jsonl")
+        ]
+        write_lines(finished, [str(Path(files[0]).parent)], replaces=None)
+        return Path(files[0]).parent
     except Exception as error:  # the Hub's client raises errors of many kinds
+        if finished.exists() and (earlier := Path(read_text(finished))).is_dir():
+            return earlier
         raise CrossvetError(
             f"Could not download the dataset {dataset} from the Hugging Face Hub ({first_line(error)}). Try "
             f"again, or set CROSSVET_DATA to a folder and save its .jsonl files in $CROSSVET_DATA/{folder}/."

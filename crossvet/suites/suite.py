@@ -28,8 +28,7 @@ class SuiteSource:
 
     def files(self, *suffixes: str) -> list[Path]:
         """The file itself, or those in the folder, that have one of these suffixes, gzipped or not."""
-        inside = (each for each in self.path.iterdir() if not each.name.startswith("."))
-        files = sorted(inside) if self.path.is_dir() else [self.path]
+        files = sorted(self.path.glob("[!.]*")) if self.path.is_dir() else [self.path]
         files = [file for file in files if plain_name(file).suffix.lower() in suffixes]
         return [file for file in files if plain_name(file) in self.published] or files
 

@@ -276,7 +276,9 @@ def lingering(ending):
 
 
 def once_there_are(count, folder):
+    deadline = time.monotonic() + 60
     while len(found := commands_of(folder)) < count:
+        assert time.monotonic() < deadline
         time.sleep(0.02)
     return found
 

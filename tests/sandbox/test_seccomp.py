@@ -1,3 +1,6 @@
+import os
+import resource
+import signal
 import socket
 import weakref
 
@@ -19,6 +22,8 @@ def verdict(program, words):
             return operand
         if operation == 0x20:
             held = words.get(operand, 0)
+        elif operation == 0x54:
+            held &= operand
         else:
             holds = {0x15: held == operand, 0x35: held >= operand, 0x45: held & operand}[operation]
             position += if_true if holds else if_false
@@ -68,6 +73,33 @@ def test_some_calls_are_allowed_only_with_some_arguments(machine, name, argument
     for index, argument in enumerate(arguments):
         words[20 + 8 * index], words[16 + 8 * index] = divmod(argument, 1 << 32)
     assert (verdict(seccomp.program(machine, may_execute=False), words) == ALLOW) == is_allowed
+
+
+@pytest.mark.parametrize("machine", ARCHITECTURES)
+@pytest.mark.parametrize(
+    ("name", "arguments", "alone", "with_children"),
+    [
+        ("clone", [0x1200000 | signal.SIGCHLD], False, True),
+        ("clone", [0x1200000 | signal.SIGKILL], False, False),
+        ("clone", [0x10000000 | signal.SIGCHLD], False, False),
+        ("clone", [0x10000], True, True),
+        ("openat", [0, 1, os.O_WRONLY | os.O_TRUNC], True, True),
+        ("openat", [0, 1, os.O_RDONLY | os.O_TRUNC], False, False),
+        ("prlimit64", [0, resource.RLIMIT_STACK, 1], True, True),
+        ("prlimit64", [0, resource.RLIMIT_CPU, 1 << 32], False, False),
+        ("prlimit64", [7, resource.RLIMIT_STACK, 1], False, False),
+    ],
+)
+def test_what_a_command_may_do_besides(machine, name, arguments, alone, with_children):
+    column, audit_value = ARCHITECTURES[machine]
+    words = {0: NUMBERS[name][column], 4: audit_value}
+    for index, argument in enumerate(arguments):
+        words[20 + 8 * index], words[16 + 8 * index] = divmod(argument, 1 << 32)
+    programs = [
+        seccomp.program(machine, may_fork, may_write=True, may_fork=may_fork) for may_fork in (False, True)
+    ]
+    assert [verdict(program, words) == ALLOW for program in programs] == [alone, with_children]
+    assert all(0 <= jump < 256 for program in programs for step in program for jump in step[1:3])
 
 
 def test_the_code_lives_as_long_as_the_means_to_install_it():

@@ -4,6 +4,7 @@ import json
 import pickle
 import tracemalloc
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crossvet
-from crossvet.errors import InputError
+from crossvet.errors import CrossvetError, InputError
 from crossvet.files import limits
 from crossvet.questions.contest import same_output
+from crossvet.suites import published
 from crossvet.suites.finding import load_suite
+from crossvet.suites.published import PUBLISHED
+from fake_hub import NAME, hub
 from helpers import read, write
 from own_code import as_it_is, graded, outcomes, problem, problem_file
 
@@ -242,6 +246,26 @@ def test_the_published_name_takes_filters(options, names, monkeypatch, tmp_path)
 def test_a_bad_filter_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         load_suite(problem_file(*three_problems()), options)
+
+
+def test_the_published_set_is_downloaded_whole_or_not_at_all(monkeypatch, tmp_path):
+    monkeypatch.delenv("CROSSVET_DATA", raising=False)
+    monkeypatch.setenv("CROSSVET_CACHE", str(tmp_path / "own"))
+    monkeypatch.setitem(PUBLISHED, "livecodebench", replace(PUBLISHED["livecodebench"], hub_dataset=NAME))
+    (served := Path("served")).mkdir()
+    (served / "loader.py").write_text("never fetched")
+    for number, each in enumerate(three_problems()):
+        write(served / f"test{number}.jsonl", [each])
+    with (
+        hub(served, tmp_path / "hub", faults={"test1.jsonl": 403}),
+        pytest.raises(CrossvetError, match="CROSSVET_DATA"),
+    ):
+        load_suite("livecodebench")
+    for has_api in (True, False):
+        published._from_the_hub.cache_clear()
+        with hub(served, tmp_path / "hub", has_api) as sent:
+            assert (list(load_suite("livecodebench").questions), "loader.py" in sent) == (list("abc"), False)
+    published._from_the_hub.cache_clear()
 
 
 def test_the_custom_output_file_is_read_and_written():

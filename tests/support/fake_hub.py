@@ -21,6 +21,7 @@ def hub(folder, cache, has_api=True, faults=None):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             path = unquote(urlsplit(self.path).path)
+            path = path.replace("/api/datasets/", "/api/models/").removeprefix("/datasets")
             name = path.removeprefix(f"/{NAME}/resolve/").partition("/")[2]
             if has_api and path in (f"/api/models/{NAME}{end}" for end in ("", "/revision/main")):
                 files = [{"rfilename": str(file.relative_to(folder))} for file in folder.rglob("*.*")]

@@ -12,7 +12,7 @@ for (const name of ["SIGINT", "SIGTERM", "SIGUSR1"]) process.on(name, () => {}).
 for (const stream of [process.stdout, process.stderr]) stream._handle?.setBlocking?.(true);
 
 function causeOf(error) {
-  if (error?.code === "EFBIG" || /allocation failed|Invalid string length/.test(error?.message)) return "memory";
+  if (error?.code === "EFBIG" || /allocation failed|Failed to allocate|Invalid string length/.test(error?.message)) return "memory";
   return ["EACCES", "EPERM", "EROFS"].includes(error?.code) ? "denied" : "exception";
 }
 

@@ -3,7 +3,7 @@
 
 function failure(error, cause = "exception") {
   const detail = String(error).slice(0, 300);
-  if (error instanceof TooLarge || /allocation failed|Invalid string length/.test(detail)) cause = "memory";
+  if (error instanceof TooLarge || /allocation failed|Failed to allocate|Invalid string length/.test(detail)) cause = "memory";
   if (error?.code === "EACCES" || error?.code === "EPERM") cause = "denied";
   return { cause, detail };
 }

@@ -12,8 +12,9 @@ from ray.cluster_utils import Cluster
 
 import crossvet
 from crossvet import InputError
-from fake_endpoint import endpoint, flags_for
+from fake_endpoint import chat, endpoint, flags_for
 from long_runs import by_seed, lasting, saved_lines, start, wait_until
+from own_code import problem, problem_file
 from scripted_models import by_number, numbered_suite, until_decided
 
 
@@ -67,6 +68,16 @@ def test_a_real_model_gives_the_local_answers_and_grades(cluster, llama):
         "replicas": 2,
     }
     assert grades(crossvet.run(plan, ray=cluster.address, output="ray")) == grades(crossvet.run(plan))
+
+
+def test_contest_problems_get_a_second_attempt_on_the_nodes(cluster):
+    def respond(request):
+        return chat("print(2 * int(input()))" if len(request.body["messages"]) > 1 else "print(0)")
+
+    with endpoint(respond) as (url, _):
+        plan = served(url, suite=problem_file(problem([("2", "4")], [("3", "6")])), attempts=2)
+        [run] = crossvet.run(plan, ray=cluster.address).comparison.runs
+    assert [each.score.passed for each in run.by_attempt] == [0, 1]
 
 
 def test_a_node_killed_half_way_loses_only_what_was_in_flight(cluster, tmp_path):
