@@ -50,6 +50,11 @@ def test_a_suite_with_tests_and_a_second_attempt_mean_what_they_did():
     assert (again["checks"], again["grading"]["suite"]) == (stored[0]["checks"], stored[0]["suite"])
 
 
+def test_a_run_with_attempts_is_not_set_beside_a_plain_one_in_silence():
+    with pytest.warns(UserWarning, match="had 2 attempts with feedback, and eval.ndjson had one"):
+        crossvet.compare(["eval.ndjson", "eval-attempt2.ndjson"])
+
+
 def test_the_params_mean_what_they_did():
     assert crossvet.load_params("params.json").given == read("interview.ndjson")[0]["params"]
 

@@ -107,6 +107,7 @@ class _FollowUps(Prompts):
     def __init__(self, first: Interviewed, number: int, failed: Iterable[GradedRow]) -> None:
         self._samples: list[int] = []
         self._rules: set[str] = set()
+        """Of the grading that the feedback came from."""
         super().__init__(first.path, map(self._continued, failed))
         # Not of the prompts, or one more of them, after an error is made good, would lose the saved answers.
         self.digest = digest([first.path.name, number, sorted(self._rules)])
@@ -117,9 +118,7 @@ class _FollowUps(Prompts):
 
     def _continued(self, row: GradedRow) -> PromptRow:
         self._samples.append(row.sample)
-        self._rules.add(
-            digest(row.grading and [row.grading.timeout, row.grading.suite.to_json()])
-        )  # which shape the feedback
+        self._rules.add(digest(row.grading and [row.grading.timeout, row.grading.suite.to_json()]))
         asked, feedback = PromptRow.model_validate(question_fields(row)), _feedback(row)
         assert feedback is not None
         assert not isinstance(asked.prompt, str)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from crossvet.decoding.reasoning import without_reasoning
 from crossvet.extensions import LANGUAGES
@@ -14,6 +14,7 @@ from crossvet.questions.grade import Grade
 from crossvet.questions.question import Grader
 from crossvet.questions.task import Task
 from crossvet.questions.test_code import failed_tests, grade_by_tests, packages_of
+from crossvet.questions.whole_code import graded_once
 from crossvet.records.rows import AnswerRow
 from crossvet.sandbox.program import Program
 
@@ -48,9 +49,8 @@ class TestedTask(Task):
         if (own := function.entry or function.name) != name:
             code += f"\n{name} = {own}\n"
         tests = replace(self._tests, helpers="") if code.startswith(self._tests.helpers) else self._tests
-        return grader.once(
-            self, code, lambda: grade_by_tests(self, code, tests, language, self.usual_seconds, grader)
-        )
+        run = partial(grade_by_tests, self, code, tests, language, self.usual_seconds, grader)
+        return graded_once(self, language, code, grader, run)
 
     def failed_checks(self, grade: Grade) -> Iterator[str]:
         return failed_tests(grade)

@@ -1,11 +1,16 @@
 """What the questions share whose answer is a whole module or program, and not one function."""
 
+import json
+import zlib
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from crossvet.decoding.reasoning import without_reasoning
 from crossvet.extensions import LANGUAGES
+from crossvet.files import digest
 from crossvet.languages.language import Language
 from crossvet.languages.whole_code import WholeCode
 from crossvet.questions.grade import ALL_TESTS, Grade, shown
@@ -27,20 +32,38 @@ class WholeCodeQuestion(Question):
     def grade(self, answer: AnswerRow, grader: Grader) -> Grade:
         language = LANGUAGES[answer.language]
         # Asked first, or a machine that lacks something would score the blank answers and no others.
-        language.runner(), grader.packages_for(self, language.name)
-        found: WholeCode | None = WholeCode(answer.answer)
-        if not answer.answer.strip():
-            found, grade = None, _without_code("NO_CODE", "no_code")
-        elif answer.answer_kind != "answer" or (
-            found := self.find_code(without_reasoning(answer), language, answer.was_cut_off)
-        ):
-            assert found is not None
-            code = found.code
-            grade = grader.once(self, (language.name, code), lambda: self.run(code, language, grader))
-        else:
+        language.runner()
+        grader.packages_for(self, language.name)
+        if found := self._code_in(answer, language):
+            grade = graded_once(
+                self, language, found.code, grader, partial(self.run, found.code, language, grader)
+            )
+        elif answer.answer.strip():
             grade = _without_code("NO_FUNCTION", "no_function")
+        else:
+            grade = _without_code("NO_CODE", "no_code")
         may_be_cut = grade.cause and not (found and found.is_whole)
         return replace(grade, cause="truncated") if may_be_cut and answer.was_cut_off else grade
+
+    def _code_in(self, answer: AnswerRow, language: Language) -> WholeCode | None:
+        if not answer.answer.strip():
+            return None
+        if answer.answer_kind != "answer":
+            return WholeCode(answer.answer)
+        return self.find_code(without_reasoning(answer), language, answer.was_cut_off)
+
+
+def graded_once(
+    question: Question, language: Language, code: str, grader: Grader, run: Callable[[], Grade]
+) -> Grade:
+    """Equal code runs once. What is remembered is packed, so that 100,000 answers take little room."""
+
+    def packed() -> bytes:
+        grade = run()
+        return zlib.compress(json.dumps([grade.checks, grade.cause]).encode())
+
+    known = grader.once(question, digest([language.name, code]), packed)
+    return Grade.of_tests(code, *json.loads(zlib.decompress(known)))
 
 
 def check_of_test(name: str, failure: object = None) -> dict[str, Any]:

@@ -38,13 +38,11 @@ class HumanEvalJsonl(SuiteLoader):
         is_a_fix = bool(source.published) and source.name == "humanevalfix"
         content.update(b"fix" * is_a_fix)
         for file in files:
-            is_together = options["tests"] == "together" or not (
-                options["tests"] or source.published or _is_published(file)
-            )
+            way = options["tests"] or ("apart" if source.published or _is_published(file) else "together")
             for line, text in enumerate(read_lines(file), start=1):
                 if text.strip():
                     content.update(text.strip().encode())
-                    task = _as_asked(_task(text, file, line), is_together, is_a_fix, f"{file}:{line}")
+                    task = _as_asked(_task(text, file, line), way == "together", is_a_fix, f"{file}:{line}")
                     if tasks.setdefault(task.name, task) is not task:
                         raise InputError(f"{file}:{line}: the task '{task.name}' is given twice. Rename one.")
         if not tasks:

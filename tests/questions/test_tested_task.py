@@ -149,6 +149,10 @@ def test_a_published_set_stays_apart_by_path_and_apart_keeps_the_digest(data):
     ]
     assert [suite.questions["HumanEval/0"].tests_ran for suite in suites] == ["apart", "together", "apart"]
     assert suites[1].digest == suites[2].digest
+    for name in ("python", "js"):
+        assert {
+            each.tests_ran for each in load_suite(data / "humanevalpack" / f"{name}.jsonl").questions.values()
+        } == {"apart"}
 
 
 def test_humanevalfix_shows_the_bug_and_not_the_tests(data):

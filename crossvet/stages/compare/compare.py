@@ -193,6 +193,12 @@ def _warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
                 "Its score and pairs leave them out."
             )
     yield from _interpreter_warnings(runs)
+    retried = next((run for run in runs if len(run.by_attempt) > 1), None)
+    if retried and (plain := next((run for run in runs if not run.by_attempt), None)):
+        yield (
+            f"{retried.file} had {len(retried.by_attempt)} attempts with feedback, and {plain.file} had one. "
+            "For a fair comparison, use the graded file of its first attempt."
+        )
 
 
 def _mismatch_warnings(runs: Sequence[RunSummary]) -> Iterator[str]:
