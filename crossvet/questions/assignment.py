@@ -1,6 +1,5 @@
 """The keys that any YAML question may have: `Task`, `Starter` and `Packages`, and its own texts."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -11,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 from crossvet.errors import suggest
 from crossvet.extensions import LANGUAGES
 from crossvet.files import StrPath
-from crossvet.questions.question import Trial
+from crossvet.questions.question import Trial, template_or
 from crossvet.records.rows import GradedRow, language_name
 
 Value = TypeVar("Value")
@@ -83,7 +82,7 @@ class Assignment:
         return bool(self.text)
 
     def template(self, asked: StrPath | None) -> StrPath:
-        return asked if asked and os.fspath(asked) not in ("chat", "chat-detailed") else "task-chat"
+        return template_or("task-chat", asked)
 
     def fields_in(self, language: str) -> dict[str, str]:
         if not self.is_a_task:

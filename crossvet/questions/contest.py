@@ -1,7 +1,6 @@
 """A contest problem: a program that reads its input, or a method of `class Solution`."""
 
 import json
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,7 +15,7 @@ from crossvet.languages.programs import run_program
 from crossvet.languages.whole_code import WholeCode, extract_module, extract_program
 from crossvet.questions.feedback import about_a_hidden_test, about_the_first_failure, has_run
 from crossvet.questions.grade import Grade, expected_and_got, shown
-from crossvet.questions.question import Grader, Trial
+from crossvet.questions.question import Grader, Trial, template_or
 from crossvet.questions.whole_code import WholeCodeQuestion, check_of_test
 from crossvet.records.exports import CUSTOM_OUTPUT
 from crossvet.records.rows import AnswerRow, Cause, Feedback
@@ -51,7 +50,7 @@ class ContestProblem(WholeCodeQuestion):
         return runner is not None and (runner.calls_methods or not self.method)
 
     def template(self, asked: StrPath | None) -> StrPath:
-        return asked if asked and os.fspath(asked) not in ("chat", "chat-detailed") else "contest-chat"
+        return template_or("contest-chat", asked)
 
     def fields_to_show(self, language: str) -> list[str]:
         return ["question_content"]

@@ -57,7 +57,7 @@ class FunctionQuestion(Question):
         if solution:
             grade = self._grade(solution, language, program, grader)
             lacks_its_end = grade.cause == "syntax_error" and not solution.is_whole
-            may_be_cut = grade.cause and (lacks_its_end or ends_in_its_code(answer.answer, grade.code))
+            may_be_cut = grade.cause and (lacks_its_end or _ends_in_its_code(answer.answer, grade.code))
         elif answer.answer.strip():
             grade, may_be_cut = self._scored("", [CheckOutcome(None, 0, "no_function")], "NO_FUNCTION"), True
         else:
@@ -158,7 +158,7 @@ def begun_by_template(answer: AnswerRow, text: str, language: Language) -> str:
     return beginning if re.search(language.any_function, beginning) else ""
 
 
-def ends_in_its_code(answer: str, code: str) -> bool:
+def _ends_in_its_code(answer: str, code: str) -> bool:
     """A function that was cut off may still parse."""
     last_line = code.rstrip().rpartition("\n")[2]
     return last_line[:1].isspace() and answer.rstrip().endswith(last_line.strip())

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
@@ -172,6 +173,11 @@ class Grader:
         self._running.pop(key, None)
         result: Result = self._known[key]
         return result
+
+
+def template_or(own: str, asked: StrPath | None) -> StrPath:
+    """For a kind whose own chat template takes the place of the usual ones."""
+    return asked if asked and os.fspath(asked) not in ("chat", "chat-detailed") else own
 
 
 def _as_an_error(error: Exception, question: Question) -> Grade:

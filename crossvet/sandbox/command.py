@@ -40,7 +40,6 @@ class Finished:
     errors: bytes
     report: bytes
     """What it wrote to descriptor 3."""
-    cpu_seconds: float
     stopped: Stopped | None
     """Why it did not end by its own choice: a limit, or a crash."""
     folder: str
@@ -97,9 +96,7 @@ class CommandRunner:
             breach = breach or streams.breach or self._breach_at_the_end(ending, command, allowance)
         if isinstance(breach, SandboxError):
             raise breach
-        return Finished(
-            ending.status, output, errors, report, ending.cpu_seconds, breach, str(self._scratch.folder)
-        )
+        return Finished(ending.status, output, errors, report, breach, str(self._scratch.folder))
 
     def _watch(
         self, pid: int, command: Command, streams: "_Streams", allowance: Allowance

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
@@ -70,8 +71,7 @@ class LiveCodeBench(SuiteLoader):
             raise InputError(
                 f"None of the {len(left_out)} problems of {source.name} fits --suite-set. Widen it."
             )
-        suite = Suite.of(source.name, questions, content.hexdigest()[:16])
-        return Suite(suite.name, suite.questions, suite.digest, left_out=left_out)
+        return replace(Suite.of(source.name, questions, content.hexdigest()[:16]), left_out=left_out)
 
 
 def _question(problem: Problem, stored: StoredProblem, tolerance: float) -> ContestProblem:
